@@ -14,6 +14,7 @@ import java.io.UncheckedIOException;
 import java.net.DatagramPacket;
 import java.net.DatagramSocket;
 import java.net.InetAddress;
+import java.net.Socket;
 import java.net.SocketException;
 import java.util.ArrayList;
 import java.util.List;
@@ -57,7 +58,10 @@ final class Load implements AutoCloseable {
         lab.resolver().tamper(Load::addressOfItsOwn);
     }
 
-    /** A gate whose chains are flushed drops a datagram in silence, so the canary alone tells. Call it before the start. */
+    /**
+     * A gate without its rules drops a datagram in silence, so the canary alone tells. It also cannot tell a client that
+     * its connection has ended. Call it before the start.
+     */
     void expectFlushedRules() {
         silenceIsRefusal = lab.mode() == Mode.GATE;
     }
@@ -158,9 +162,12 @@ final class Load implements AutoCloseable {
     }
 
     private boolean tryAllowed(String address) {
-        try {
-            return Wire.delivers(lab.pod(), address, 443, Hello.to(allowed.name()));
-        } catch (UncheckedIOException cutOff) {
+        try (Socket socket = lab.pod().connect(address, 443)) {
+            if (silenceIsRefusal) {
+                socket.setSoTimeout(2000);
+            }
+            return Wire.echoes(socket, Hello.to(allowed.name()));
+        } catch (IOException | UncheckedIOException cutOff) {
             return false;
         }
     }
