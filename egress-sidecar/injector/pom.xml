@@ -41,6 +41,27 @@
           <groupId>io.fabric8</groupId>
           <artifactId>kubernetes-httpclient-vertx</artifactId>
         </exclusion>
+        <!-- The largest of the API groups that Postern does not use. -->
+        <exclusion>
+          <groupId>io.fabric8</groupId>
+          <artifactId>kubernetes-model-flowcontrol</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>io.fabric8</groupId>
+          <artifactId>kubernetes-model-gatewayapi</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>io.fabric8</groupId>
+          <artifactId>kubernetes-model-networking</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>io.fabric8</groupId>
+          <artifactId>kubernetes-model-resource</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>io.fabric8</groupId>
+          <artifactId>kubernetes-model-storageclass</artifactId>
+        </exclusion>
       </exclusions>
     </dependency>
     <dependency>
@@ -48,6 +69,13 @@
       <artifactId>kubernetes-httpclient-jdk</artifactId>
       <version>${fabric8.version}</version>
       <scope>runtime</scope>
+      <exclusions>
+        <!-- It would bring those groups back. -->
+        <exclusion>
+          <groupId>io.fabric8</groupId>
+          <artifactId>kubernetes-client-api</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>org.bouncycastle</groupId>

@@ -58,18 +58,22 @@ final class Assemble {
 
     private static void copyLibraries(List<Path> jars, Path lib) throws IOException {
         Path natives = Files.createDirectories(lib.resolve("native"));
-        List<String> classPath = new ArrayList<>();
+        List<Path> copies = new ArrayList<>();
         for (Path jar : jars) {
             String name = jar.getFileName().toString();
             if (NATIVE_JAR.matcher(name).matches()) {
                 extractLinuxLibraries(jar, natives);
             } else {
-                Path copy = Files.copy(jar, lib.resolve(name + ".part"));
-                Cacheable.make(copy);
-                store(copy, lib.resolve(name));
-                Files.delete(copy);
-                classPath.add(name);
+                copies.add(Files.copy(jar, lib.resolve(name + ".part")));
+                Cacheable.make(copies.getLast());
             }
+        }
+        Unused unused = new Unused(copies);
+        List<String> classPath = new ArrayList<>();
+        for (Path copy : copies) {
+            classPath.add(copy.getFileName().toString().replace(".part", ""));
+            store(copy, unused, lib.resolve(classPath.getLast()));
+            Files.delete(copy);
         }
         writeClassPath(classPath, lib.resolve("postern.jar"));
         classPath.removeIf(NOT_IN_SIDECAR.asMatchPredicate());
@@ -77,11 +81,14 @@ final class Assemble {
     }
 
     /** An image's layer is compressed as a whole, which saves a third more than compressing each class by itself. */
-    private static void store(Path jar, Path uncompressed) throws IOException {
+    private static void store(Path jar, Unused unused, Path uncompressed) throws IOException {
         try (ZipFile in = new ZipFile(jar.toFile());
                 ZipOutputStream out =
                         new ZipOutputStream(new BufferedOutputStream(Files.newOutputStream(uncompressed)))) {
             for (ZipEntry entry : Collections.list(in.entries())) {
+                if (unused.contains(entry)) {
+                    continue;
+                }
                 ZipEntry stored = new ZipEntry(entry);
                 stored.setMethod(ZipEntry.STORED);
                 stored.setCompressedSize(entry.getSize());

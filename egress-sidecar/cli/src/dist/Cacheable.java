@@ -30,9 +30,10 @@ final class Cacheable {
             addStackMaps(jar);
         }
         if (jar.getFileName().toString().startsWith("bcprov-")) {
-            // Nothing uses its providers, and the JDK would load their 700 classes while looking for its own.
+            // Nothing uses its providers, and the JDK and Netty would load their 700 classes while looking for others.
             try (FileSystem zip = FileSystems.newFileSystem(jar)) {
                 Files.delete(zip.getPath("META-INF/services/java.security.Provider"));
+                Files.delete(zip.getPath("org/bouncycastle/jce/provider/BouncyCastleProvider.class"));
             }
         }
     }
