@@ -127,10 +127,7 @@ final class Tour {
         };
         LogLine decision = await(line -> line.event().equals(event)
                 && (allowed ? line.verdict() : line.code()).equals(code)
-                && arguments.contains(String.valueOf(
-                        line.flow().host() == null
-                                ? line.flow().address()
-                                : line.flow().host())));
+                && arguments.contains(line.target()));
         boolean farEndAgrees = internet.requests() == requests + (allowed ? 1 : 0)
                 && (allowed || event.equals("request") || internet.connections() == connections)
                 && !internet.resolver().wasAsked("evil.example");

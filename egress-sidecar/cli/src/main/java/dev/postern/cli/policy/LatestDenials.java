@@ -34,8 +34,7 @@ public final class LatestDenials implements Consumer<String> {
             return;
         }
         // An address that was withheld from an answer is denied although the lookup is allowed.
-        String key =
-                ReadableLog.subject(line) + (line.isLookup() ? " " + line.flow().address() : "");
+        String key = line.subject() + (line.isLookup() ? " " + line.flow().address() : "");
         if (!line.verdict().equals("allow")) {
             latest.putLast(key, new Denied(line, false));
         } else if (!"true".equals(fields.get("closing"))) {
@@ -78,8 +77,7 @@ public final class LatestDenials implements Consumer<String> {
         Colours colours = Colours.forStdout();
         for (Denied denied : latest.values()) {
             LogLine line = denied.line();
-            out.println(ReadableLog.time(line) + "  " + ReadableLog.verdict(line, colours) + "  "
-                    + ReadableLog.subject(line));
+            out.println(ReadableLog.headline(line, colours));
             if (denied.allowedSince()) {
                 out.println("    It has been allowed since.");
                 continue;

@@ -37,6 +37,7 @@ public record LogLine(
             .toFormatter(Locale.ROOT);
     private static final List<String> COUNTS = List.of("bytesOut", "bytesIn", "count", "failed");
     private static final int MAX_HOST = 253;
+    private static final int MAX_SUBJECT = 300;
 
     /** The fields of one line as the sidecar wrote it; none if it is not a JSON object. */
     public static Map<String, String> fieldsOf(String line) {
@@ -113,10 +114,22 @@ public record LogLine(
         return fields.containsKey("error") ? 1 : number(fields, "failed");
     }
 
-    /** A request's path, and what it asked for there if its body was read. */
-    public String resource() {
+    /** The host, or else the address. */
+    public String target() {
+        return flow.host() != null ? flow.host() : String.valueOf(flow.address());
+    }
+
+    /** What the workload asked for, safe to print. */
+    public String subject() {
+        if (isLookup()) {
+            return "lookup " + target();
+        }
+        String method = fields.get("method");
         String operation = fields.get("operation");
-        return fields.getOrDefault("path", "") + (operation == null ? "" : " (" + operation + ")");
+        String resource = fields.getOrDefault("path", "") + (operation == null ? "" : " (" + operation + ")");
+        return method == null
+                ? flow.destination()
+                : Printable.of(method + " " + flow.destination() + resource, MAX_SUBJECT);
     }
 
     public String code() {

@@ -5,7 +5,6 @@ import dev.postern.policy.parse.Printable;
 import dev.postern.proxy.ask.AccessRequests;
 import java.io.PrintWriter;
 import java.time.Instant;
-import java.time.temporal.ChronoUnit;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -41,7 +40,7 @@ public final class OpenRequests implements Consumer<String> {
         pending.forEach((rule, fields) -> {
             Instant time = LogLine.time(fields.getOrDefault("time", ""));
             if (time != null && now.isBefore(time.plus(AccessRequests.LIFE))) {
-                out.println(time.truncatedTo(ChronoUnit.SECONDS) + "  asks for    " + rule);
+                out.println(Words.time(time) + "  asks for    " + rule);
                 out.println("    " + ownWords(fields));
                 out.println("    To grant it: " + AskedRule.command(rule) + allowOptions);
             }

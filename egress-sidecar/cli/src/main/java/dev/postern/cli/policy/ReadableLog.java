@@ -2,7 +2,6 @@ package dev.postern.cli.policy;
 
 import dev.postern.policy.parse.Printable;
 import java.io.PrintWriter;
-import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -10,7 +9,7 @@ import java.util.function.Consumer;
 
 /** Prints a decision log for people: one line for each decision, without the lookups that a search list adds. */
 public final class ReadableLog implements Consumer<String> {
-    private static final int LONGEST_TEXT = 300;
+    private static final int LONGEST_REQUEST = 1200;
 
     private final PrintWriter out;
     private final Colours colours = Colours.forStdout();
@@ -28,14 +27,19 @@ public final class ReadableLog implements Consumer<String> {
         }
         LogLine line = LogLine.of(fields);
         if (OpenRequests.isRequest(fields)) {
-            out.println(Printable.of(request(fields), 4 * LONGEST_TEXT));
+            out.println(Printable.of(request(fields), LONGEST_REQUEST));
         } else if (fields.containsKey("hostPort")) {
             out.println(Printable.of(time(fields) + "  " + fields.get("event") + "  the machine's port "
                     + fields.get("hostPort") + ", the sandbox's port " + fields.get("port")));
         } else if (line == null) {
             out.println(Printable.of(fields.containsKey("verdict") ? withoutDestination(fields) : text));
-        } else if (!repeatsLookup(line)) {
-            out.println(time(line) + "  " + verdict(line, colours) + "  " + subject(line) + details(line));
+        } else {
+            String decision = headline(line, colours) + details(line);
+            // A client asks for A and AAAA together.
+            if (!line.isLookup() || !decision.equals(lastLookup)) {
+                out.println(decision);
+            }
+            lastLookup = line.isLookup() ? decision : "";
         }
         out.flush();
     }
@@ -43,13 +47,6 @@ public final class ReadableLog implements Consumer<String> {
     /** A search list's guesses, and the denials that {@code postern verify} caused. */
     public static boolean isNoise(Map<String, String> fields) {
         return "true".equals(fields.get("search")) || "true".equals(fields.get("probe"));
-    }
-
-    /** A client asks for A and AAAA together. */
-    private boolean repeatsLookup(LogLine line) {
-        String before = lastLookup;
-        lastLookup = line.isLookup() ? time(line) + line.verdict() + subject(line) + details(line) : "";
-        return line.isLookup() && lastLookup.equals(before);
     }
 
     private static String request(Map<String, String> fields) {
@@ -68,28 +65,10 @@ public final class ReadableLog implements Consumer<String> {
                 + fields.getOrDefault("reason", "");
     }
 
-    static String time(LogLine line) {
-        return line.time() == null
-                ? "-"
-                : line.time().truncatedTo(ChronoUnit.SECONDS).toString();
-    }
-
-    static String verdict(LogLine line, Colours colours) {
-        return colours.verdict(line.verdict())
-                + " ".repeat("would-deny".length() - line.verdict().length());
-    }
-
-    /** What the workload asked for. */
-    static String subject(LogLine line) {
-        String method = line.fields().get("method");
-        if (line.isLookup()) {
-            return "lookup "
-                    + (line.flow().host() != null
-                            ? line.flow().host()
-                            : line.flow().address());
-        }
-        String destination = line.flow().destination();
-        return method == null ? destination : Printable.of(method + " " + destination + line.resource(), LONGEST_TEXT);
+    /** The time, the verdict and the subject, in columns. */
+    static String headline(LogLine line, Colours colours) {
+        String padding = " ".repeat("would-deny".length() - line.verdict().length());
+        return Words.time(line.time()) + "  " + colours.verdict(line.verdict()) + padding + "  " + line.subject();
     }
 
     private static String details(LogLine line) {

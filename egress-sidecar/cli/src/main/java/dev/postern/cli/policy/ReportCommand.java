@@ -3,7 +3,6 @@ package dev.postern.cli.policy;
 import dev.postern.policy.Flow;
 import java.io.PrintWriter;
 import java.time.Instant;
-import java.time.temporal.ChronoUnit;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
@@ -76,9 +75,7 @@ public final class ReportCommand implements Runnable {
                     Long.toString(failed),
                     Words.bytes(bytesOut),
                     Words.bytes(bytesIn),
-                    lastSeen == null
-                            ? "-"
-                            : lastSeen.truncatedTo(ChronoUnit.SECONDS).toString());
+                    Words.time(lastSeen));
         }
 
         StreamingJson.Fields toJson() {

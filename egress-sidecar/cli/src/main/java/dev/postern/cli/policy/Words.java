@@ -1,13 +1,20 @@
 package dev.postern.cli.policy;
 
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.Locale;
+import org.jspecify.annotations.Nullable;
 
-/** Formats counts and sizes for people. */
+/** Formats counts, sizes and times for people. */
 final class Words {
     private Words() {}
 
     static String count(long number, String noun) {
         return number + " " + noun + (number == 1 ? "" : "s");
+    }
+
+    static String time(@Nullable Instant time) {
+        return time == null ? "-" : time.truncatedTo(ChronoUnit.SECONDS).toString();
     }
 
     static String bytes(long count) {

@@ -2,7 +2,6 @@ package dev.postern.cli.run;
 
 import dev.postern.cli.policy.LogLine;
 import dev.postern.policy.FakeAddresses;
-import dev.postern.policy.Flow;
 import dev.postern.policy.parse.Printable;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -67,27 +66,20 @@ final class Blocked {
             }
         }
         if (unlisted > 0) {
-            text.append("postern: ")
-                    .append(unlisted)
-                    .append(" more attempts are not listed. To see them: --log FILE, then postern report FILE\n");
+            text.append("postern: " + unlisted
+                    + " more attempts are not listed. To see them: --log FILE, then postern report FILE\n");
         }
         if (!example.isEmpty()) {
-            text.append("postern: to allow one, add for example: --allow ")
-                    .append(example)
-                    .append('\n');
+            text.append("postern: to allow one, add for example: --allow " + example + "\n");
         }
         return text.toString();
     }
 
     private static String destination(LogLine line) {
-        Flow flow = line.flow();
         if (line.isLookup()) {
-            return String.valueOf(flow.host());
+            return String.valueOf(line.flow().host());
         }
-        String method = line.fields().get("method");
-        return method == null || line.code().equals("no-rule")
-                ? flow.destination()
-                : Printable.of(method + " " + flow.destination() + line.resource(), LONGEST_TEXT);
+        return line.code().equals("no-rule") ? line.flow().destination() : line.subject();
     }
 
     private static String reason(LogLine line) {
