@@ -6,7 +6,6 @@ import dev.postern.policy.parse.Printable;
 import dev.postern.proxy.log.Diagnostics;
 import java.io.IOException;
 import java.io.PrintWriter;
-import java.io.StringWriter;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -69,14 +68,13 @@ public final class LearnCommand implements Runnable {
         PrintWriter out = spec.commandLine().getOut();
         if (mergeInto != null) {
             merge(mergeInto, sightings, caveats);
-        } else if (manifest) {
-            StringWriter policy = new StringWriter();
-            new LearnedPolicy(sightings, _ -> true, new PrintWriter(policy)).print(caveats);
-            out.println("apiVersion: postern.dev/v1alpha1\nkind: EgressPolicy\nmetadata:\n  name: "
-                    + (name == null ? "default" : '"' + name + '"') + "\nspec:");
-            policy.toString().lines().forEach(line -> out.println(line.isEmpty() ? "" : "  " + line));
         } else {
-            new LearnedPolicy(sightings, _ -> true, out).print(caveats);
+            List<String> policy = new LearnedPolicy(sightings, _ -> true).write(caveats);
+            if (manifest) {
+                out.println("apiVersion: postern.dev/v1alpha1\nkind: EgressPolicy\nmetadata:\n  name: "
+                        + (name == null ? "default" : '"' + name + '"') + "\nspec:");
+            }
+            policy.forEach(line -> out.println(manifest && !line.isEmpty() ? "  " + line : line));
         }
         caveats.forEach(caveat -> spec.commandLine().getErr().println("postern: " + caveat));
     }
@@ -84,10 +82,8 @@ public final class LearnCommand implements Runnable {
     private void merge(String file, Sightings sightings, List<String> notes) {
         try {
             PolicyMerge merge = new PolicyMerge(file);
-            StringWriter text = new StringWriter();
-            LearnedPolicy learned = new LearnedPolicy(sightings, merge::lacks, new PrintWriter(text));
-            learned.print(List.of());
-            List<String> added = merge.add(text.toString());
+            LearnedPolicy learned = new LearnedPolicy(sightings, merge::lacks);
+            List<String> added = merge.add(learned.write(List.of()));
             added.forEach(spec.commandLine().getOut()::println);
             notes.addAll(merge.leftOut());
             learned.unwritable().forEach(what -> notes.add("No rule can allow exactly this: " + Printable.of(what)));

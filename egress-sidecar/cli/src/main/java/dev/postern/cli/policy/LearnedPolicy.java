@@ -11,7 +11,6 @@ import dev.postern.policy.Surroundings;
 import dev.postern.policy.parse.Literals;
 import dev.postern.policy.parse.Preset;
 import dev.postern.policy.parse.Printable;
-import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -34,21 +33,21 @@ final class LearnedPolicy {
 
     private final Sightings sightings;
     private final Predicate<Sighting> wanted;
-    private final PrintWriter out;
+    private final List<String> lines = new ArrayList<>();
     private final List<String> unwritable = new ArrayList<>();
     private final Map<Sighting, LearnedRequests> requests = new LinkedHashMap<>();
     private final Set<String> allowedNames = new TreeSet<>();
     private final Set<String> allowedDestinations = new TreeSet<>();
 
     /** Only the sightings that {@code wanted} accepts get a rule. */
-    LearnedPolicy(Sightings sightings, Predicate<Sighting> wanted, PrintWriter out) {
+    LearnedPolicy(Sightings sightings, Predicate<Sighting> wanted) {
         this.wanted = wanted;
         this.sightings = sightings;
-        this.out = out;
     }
 
-    void print(List<String> caveats) {
-        out.println("# Learned from a decision log. It allows what the workload did, good or bad: read it before use.");
+    /** Returns the policy's lines. Call it once. */
+    List<String> write(List<String> caveats) {
+        lines.add("# Learned from a decision log. It allows what the workload did, good or bad: read it before use.");
         caveats.forEach(caveat -> comment("", caveat));
         Map<String, List<Sighting>> rules = sightings.reached().stream()
                 .filter(wanted)
@@ -59,9 +58,9 @@ final class LearnedPolicy {
                 .filter(wanted)
                 .filter(this::needsOwnRule)
                 .toList();
-        out.println(rules.isEmpty() && lookups.isEmpty() ? "allow: []" : "allow:");
-        rules.values().forEach(this::printRule);
-        lookups.forEach(this::printLookupRule);
+        lines.add(rules.isEmpty() && lookups.isEmpty() ? "allow: []" : "allow:");
+        rules.values().forEach(this::writeRule);
+        lookups.forEach(this::writeLookupRule);
         section(
                 "Looked up, but no connection was logged. Not allowed:",
                 sightings.onlyLookedUp(),
@@ -76,9 +75,10 @@ final class LearnedPolicy {
                 sightings.uploads.suggestion(),
                 Function.identity());
         section("Wider, and not applied:", suggestions(), Function.identity());
+        return lines;
     }
 
-    /** What {@link #print} could write no rule for. */
+    /** What {@link #write} could write no rule for. */
     List<String> unwritable() {
         return unwritable;
     }
@@ -102,7 +102,7 @@ final class LearnedPolicy {
     }
 
     /** A rule needs a port. A name that may have an address gets 9, the discard port, so that no service opens. */
-    private void printLookupRule(Sighting lookup) {
+    private void writeLookupRule(Sighting lookup) {
         String name = lookup.target();
         comment(
                 "  - " + quoteIfNeeded(name.startsWith("_") ? name : name + ":9"),
@@ -142,20 +142,20 @@ final class LearnedPolicy {
                 : sighting.target() + " " + sighting.flow.protocol() + " " + sighting.isPrivate + " " + sighting.raw;
     }
 
-    private void printRule(List<Sighting> group) {
+    private void writeRule(List<Sighting> group) {
         LearnedRequests learned = requests.get(group.getFirst());
         if (learned == null) {
-            printTarget(group);
+            writeTarget(group);
             return;
         }
         for (List<String> fields : learned.rules()) {
-            printTarget(group);
+            writeTarget(group);
             comment("    " + fields.getFirst(), "credentials are not learned: add any that the rule had");
-            fields.stream().skip(1).forEach(line -> out.println("    " + line));
+            fields.stream().skip(1).forEach(line -> lines.add("    " + line));
         }
     }
 
-    private void printTarget(List<Sighting> group) {
+    private void writeTarget(List<Sighting> group) {
         Sighting first = group.getFirst();
         Flow flow = first.flow;
         Ports ports = Ports.of(
@@ -175,23 +175,23 @@ final class LearnedPolicy {
         }
         comment("  - host: " + quoteIfNeeded(first.target()), seen);
         if (!usualPorts) {
-            printPorts(ports.ranges());
+            writePorts(ports.ranges());
         }
         if (flow.protocol() == Protocol.UDP || first.raw) {
-            out.println("    protocol: " + (first.raw ? "raw" : "udp"));
+            lines.add("    protocol: " + (first.raw ? "raw" : "udp"));
         }
         if (isPrivate) {
-            out.println("    private: true");
+            lines.add("    private: true");
         }
     }
 
-    private void printPorts(List<Ports.Range> ranges) {
+    private void writePorts(List<Ports.Range> ranges) {
         if (ranges.size() <= PORTS_ON_A_LINE) {
-            out.println("    ports: " + ranges);
+            lines.add("    ports: " + ranges);
             return;
         }
-        out.println("    ports:");
-        ranges.forEach(range -> out.println("      - " + range));
+        lines.add("    ports:");
+        ranges.forEach(range -> lines.add("      - " + range));
     }
 
     private static String denial(Sighting sighting) {
@@ -243,7 +243,7 @@ final class LearnedPolicy {
         if (items.isEmpty()) {
             return;
         }
-        out.println();
+        lines.add("");
         comment("", heading);
         items.stream().limit(LISTED_IN_COMMENTS).forEach(item -> comment("", "  " + describe.apply(item)));
         if (items.size() > LISTED_IN_COMMENTS) {
@@ -253,7 +253,7 @@ final class LearnedPolicy {
 
     private void comment(String code, String text) {
         String gap = code.isEmpty() ? "" : " ".repeat(Math.max(COMMENT_COLUMN - code.length(), 2));
-        out.println(code + gap + "# " + Printable.of(text));
+        lines.add(code + gap + "# " + Printable.of(text));
     }
 
     /** Unquoted, a name such as "no" or "1.e3", or an IPv6 address, is not a string to some YAML readers. */

@@ -111,8 +111,8 @@ final class PolicyMerge {
     }
 
     /** Takes the entries of a learned policy's allow list, and returns their lines. */
-    List<String> add(String learned) throws InvalidPolicyException, IOException {
-        List<String> lines = learned.lines()
+    List<String> add(List<String> learned) throws InvalidPolicyException, IOException {
+        List<String> lines = learned.stream()
                 .filter(line -> line.startsWith("  "))
                 .map(line -> line.substring(2))
                 .toList();
