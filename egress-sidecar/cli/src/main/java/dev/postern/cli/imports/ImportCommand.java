@@ -72,11 +72,10 @@ public final class ImportCommand implements Runnable {
         // Stdout usually goes to a file, which nobody may open.
         List<String> wider =
                 draft.notes().stream().filter(note -> note.startsWith("WIDER")).toList();
-        wider.forEach(note -> spec.commandLine().getErr().println("postern: " + note));
+        PrintWriter err = spec.commandLine().getErr();
+        wider.forEach(note -> err.println("postern: " + note));
         if (draft.notes().size() > wider.size()) {
-            spec.commandLine()
-                    .getErr()
-                    .println("postern: The comments at the top of the policy list what was left out.");
+            err.println("postern: The comments at the top of the policy list what was left out.");
         }
     }
 

@@ -158,14 +158,11 @@ record KubernetesImport(PolicyDraft draft) {
                 draft.leftOut(rule, rule.has("toEndpoints") || rule.has("toServices") ? BY_LABEL : UNKNOWN);
                 continue;
             }
-            List<DraftRule> targets = ciliumRanges(rule, draft::leftOut);
+            List<DraftRule> targets = new ArrayList<>(ciliumRanges(rule, draft::leftOut));
             for (JsonNode name : list(rule.path("toFQDNs"))) {
                 targets.add(DraftRule.ofGlob(name.path(name.has("matchName") ? "matchName" : "matchPattern")
                                 .asText())
                         .on(DraftRule.EVERY_PORT, false));
-            }
-            if (rule.size() == 1 && rule.has("toPorts")) {
-                Ranges.EVERYWHERE.forEach(range -> targets.add(DraftRule.of(range)));
             }
             if (rule.has("toFQDNs") && list(rule.path("toPorts")).isEmpty()) {
                 draft.leftOut("UDP to names that have no toPorts", "it would need direct rules, which check no name");
@@ -174,24 +171,19 @@ record KubernetesImport(PolicyDraft draft) {
         }
         for (JsonNode rule : list(spec.path("egressDeny"))) {
             int differences = draft.differences();
-            ciliumPorts(
-                    rule,
-                    rule.size() == 1 && rule.has("toPorts")
-                            ? Ranges.EVERYWHERE.stream().map(DraftRule::of).toList()
-                            : ciliumRanges(rule, draft::wider),
-                    draft::deny);
+            ciliumPorts(rule, ciliumRanges(rule, draft::wider), draft::deny);
             if (!hasOnly(rule, "toCIDR", "toCIDRSet", "toPorts") || draft.differences() > differences) {
                 draft.wider("egressDeny " + rule, "only its ranges and numbered ports are denied");
             }
         }
     }
 
+    /** A rule with nothing but ports is for every address. */
     private static List<DraftRule> ciliumRanges(JsonNode rule, BiConsumer<Object, String> problem) {
-        List<DraftRule> targets = new ArrayList<>();
-        texts(rule.path("toCIDR")).forEach(range -> targets.add(DraftRule.of(range)));
-        list(rule.path("toCIDRSet"))
-                .forEach(block -> ranges(block, problem).forEach(range -> targets.add(DraftRule.of(range))));
-        return targets;
+        boolean onlyPorts = rule.size() == 1 && rule.has("toPorts");
+        List<String> ranges = new ArrayList<>(onlyPorts ? Ranges.EVERYWHERE : texts(rule.path("toCIDR")));
+        list(rule.path("toCIDRSet")).forEach(block -> ranges.addAll(ranges(block, problem)));
+        return ranges.stream().map(DraftRule::of).toList();
     }
 
     private void ciliumPorts(JsonNode rule, List<DraftRule> targets, Consumer<DraftRule> into) {

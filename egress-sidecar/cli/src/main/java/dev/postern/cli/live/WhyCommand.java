@@ -9,6 +9,7 @@ import dev.postern.cli.policy.LiveSandbox;
 import dev.postern.cli.policy.OpenRequests;
 import dev.postern.policy.parse.InvalidPolicyException;
 import dev.postern.policy.parse.Question;
+import java.io.PrintWriter;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -55,20 +56,20 @@ public final class WhyCommand implements Callable<Integer> {
     public Integer call() throws InterruptedException {
         String pod = !words.isEmpty() && ClusterPod.isAddress(words.getFirst()) ? words.getFirst() : null;
         Question question = question(words.subList(pod == null ? 0 : 1, words.size()));
+        PrintWriter out = spec.commandLine().getOut();
         try (LiveSandbox sandbox = sandboxes.open(pod)) {
             sandbox.caveats().forEach(caveat -> spec.commandLine().getErr().println("postern: " + caveat));
             if (question != null) {
                 Map<String, String> answer = sandbox.explain(question);
-                new ExplanationText(spec.commandLine().getOut()).print(question, answer);
+                new ExplanationText(out).print(question, answer);
                 return "deny".equals(answer.get("verdict")) ? 1 : 0;
             }
             LatestDenials denials = new LatestDenials();
             OpenRequests requests = new OpenRequests();
             sandbox.readLog(false, denials.andThen(requests));
             denials.recheck(sandbox);
-            denials.print(sandbox.allowOptions(), spec.commandLine().getOut());
-            requests.print(
-                    sandbox.allowOptions(), Instant.now(), spec.commandLine().getOut());
+            denials.print(sandbox.allowOptions(), out);
+            requests.print(sandbox.allowOptions(), Instant.now(), out);
             return denials.anyStands() ? 1 : 0;
         }
     }

@@ -81,7 +81,7 @@ public final class CheckCommand implements Callable<Integer> {
             List<Problem> warnings,
             List<Problem> failures) {
         static Result invalid(String file, List<Problem> errors) {
-            return new Result(Inputs.label(file), null, 0, 0, errors, List.of(), List.of());
+            return new Result(file, null, 0, 0, errors, List.of(), List.of());
         }
 
         Result about(String label) {
@@ -96,7 +96,7 @@ public final class CheckCommand implements Callable<Integer> {
         try {
             guardrail = Inputs.guardrail(guardrailFile);
         } catch (InvalidPolicyException e) {
-            results.add(Result.invalid(String.valueOf(guardrailFile), e.problems()));
+            results.add(Result.invalid(Inputs.label(String.valueOf(guardrailFile)), e.problems()));
         }
         for (String file : files) {
             results.addAll(check(file, guardrail));
@@ -114,19 +114,20 @@ public final class CheckCommand implements Callable<Integer> {
         return exit;
     }
 
-    private static List<Result> check(String file, Policy guardrail) {
+    private static List<Result> check(String path, Policy guardrail) {
+        String file = Inputs.label(path);
         try {
-            byte[] content = Inputs.content(file);
-            List<Manifest> manifests = Manifest.allIn(Inputs.label(file), content);
+            byte[] content = Inputs.content(path);
+            List<Manifest> manifests = Manifest.allIn(file, content);
             return manifests.isEmpty()
-                    ? List.of(judge(file, PolicyParser.parse(Inputs.label(file), content), guardrail))
+                    ? List.of(judge(file, PolicyParser.parse(file, content), guardrail))
                     : checkAll(file, manifests, guardrail);
         } catch (InvalidPolicyException e) {
             return List.of(Result.invalid(file, e.problems()));
         } catch (UsageException unreadable) {
             String cause = String.valueOf(unreadable.getMessage());
             return List.of(
-                    Result.invalid(file, List.of(new Problem(Origin.of(file, 0), "", cause, "Name a policy file."))));
+                    Result.invalid(file, List.of(new Problem(Origin.of(path, 0), "", cause, "Name a policy file."))));
         }
     }
 
@@ -148,13 +149,7 @@ public final class CheckCommand implements Callable<Integer> {
                     int count =
                             (int) PolicyStack.of(Policy.EMPTY, rules).rules().count();
                     result = new Result(
-                            Inputs.label(file),
-                            null,
-                            count,
-                            0,
-                            List.of(),
-                            layer.parsed().warnings(),
-                            List.of());
+                            file, null, count, 0, List.of(), layer.parsed().warnings(), List.of());
                 } else {
                     result = judge(file, manifest.parse(), guardrail);
                 }
@@ -174,21 +169,17 @@ public final class CheckCommand implements Callable<Integer> {
         if (!breaches.isEmpty()) {
             return Result.invalid(
                     file,
-                    breaches.stream()
-                            .map(breach -> Problem.of(breach, Inputs.label(file)))
-                            .toList());
+                    breaches.stream().map(breach -> Problem.of(breach, file)).toList());
         }
         try {
             Firewall.checkSize(decider);
         } catch (FirewallException e) {
             return Result.invalid(
-                    file,
-                    List.of(new Problem(
-                            Origin.of(Inputs.label(file), 0), "", "The sidecar cannot apply it:", e.problem())));
+                    file, List.of(new Problem(Origin.of(file, 0), "", "The sidecar cannot apply it:", e.problem())));
         }
         List<Problem> warnings = new ArrayList<>(parsed.warnings());
-        warnings.addAll(Risks.of(decider, Inputs.label(file)));
-        warnings.addAll(TermsRisks.of(policy, Inputs.label(file), now));
+        warnings.addAll(Risks.of(decider, file));
+        warnings.addAll(TermsRisks.of(policy, file, now));
         warnings.sort(Comparator.comparingInt(warning -> warning.origin().line()));
         List<Problem> failures = new ArrayList<>();
         for (Expectation expectation : parsed.expectations()) {
@@ -202,7 +193,7 @@ public final class CheckCommand implements Callable<Integer> {
                 .map(rule -> List.of(rule.origin(), rule.target()))
                 .distinct()
                 .count();
-        return new Result(Inputs.label(file), null, rules, parsed.expectations().size(), List.of(), warnings, failures);
+        return new Result(file, null, rules, parsed.expectations().size(), List.of(), warnings, failures);
     }
 
     private static Problem failure(Expectation expectation, Verdict verdict) {

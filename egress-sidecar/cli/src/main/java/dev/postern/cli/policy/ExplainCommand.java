@@ -94,7 +94,7 @@ public final class ExplainCommand implements Callable<Integer> {
     @Override
     public Integer call() {
         try {
-            Question question = question();
+            Question question = address.resolve(Question.parse("TARGET", String.join(" ", target)));
             Map<String, String> live =
                     policyFile == null && guardrailFile == null && namespace == null ? sidecar.ask(question) : null;
             Map<String, String> answer = live != null ? live : fromFiles(question);
@@ -107,10 +107,6 @@ public final class ExplainCommand implements Callable<Integer> {
         } catch (InvalidPolicyException e) {
             throw new UsageException(String.valueOf(e.getMessage()));
         }
-    }
-
-    private Question question() throws InvalidPolicyException {
-        return address.resolve(Question.parse("TARGET", String.join(" ", target)));
     }
 
     private Map<String, String> fromFiles(Question question) throws InvalidPolicyException {
