@@ -15,6 +15,7 @@ import dev.postern.policy.PolicyStack;
 import dev.postern.policy.Surroundings;
 import dev.postern.policy.explain.Explainer;
 import dev.postern.policy.parse.InvalidPolicyException;
+import dev.postern.policy.parse.Parsed;
 import dev.postern.policy.parse.PolicyParser;
 import dev.postern.policy.parse.Printable;
 import dev.postern.policy.parse.Question;
@@ -87,29 +88,16 @@ public final class ClusterPod implements LiveSandbox {
                 () -> client.pods().inNamespace(namespace).withName(name).get());
     }
 
-    public KubernetesClient client() {
-        return client;
-    }
-
-    /** As it was when it was fetched. */
-    public PodJson json() {
-        return pod;
-    }
-
     /** The layers that the pod was last given, as they stand now. */
-    public PolicyStack layers() {
+    private PolicyStack layers() {
         if (pod.annotation(Names.POLICY_ANNOTATION) == null) {
             throw new UsageException("Pod " + this + " gets its policy from OpenSandbox, so only its sidecar knows it:"
                     + " kubectl exec -n " + namespace + " " + name + " -c egress -- postern explain TARGET");
         }
         try {
-            Instant now = Instant.now();
-            return PolicyStack.of(
-                            PolicyParser.parse("policy", document(Names.POLICY_ANNOTATION))
-                                    .policy(),
-                            PolicyParser.parseGuardrail("guardrail", document(Names.GUARDRAIL_ANNOTATION))
-                                    .policy())
-                    .at(now);
+            Parsed policy = PolicyParser.parse("policy", document(Names.POLICY_ANNOTATION));
+            Parsed guardrail = PolicyParser.parseGuardrail("guardrail", document(Names.GUARDRAIL_ANNOTATION));
+            return PolicyStack.of(policy.policy(), guardrail.policy()).at(Instant.now());
         } catch (InvalidPolicyException newer) {
             throw new UsageException("Cannot read the policy of pod " + this
                     + ". Use the release of postern that the cluster runs. " + newer.getMessage());

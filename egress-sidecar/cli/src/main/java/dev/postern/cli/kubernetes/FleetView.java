@@ -33,7 +33,6 @@ final class FleetView {
     /** By policy. Each is dropped once a row says the same. */
     private final Map<String, String> uncoveredNotes = new HashMap<>();
 
-    private int policies;
     private boolean attended;
 
     /** A null namespace means all of them. */
@@ -51,7 +50,7 @@ final class FleetView {
                 "/api/v1" + scope + "/pods?fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed&",
                 this::addPod);
         problems.addAll(uncoveredNotes.values());
-        if (policies > 0 && !attended) {
+        if (!policyModes.isEmpty() && !attended) {
             problems.clear();
             problems.add("No injector has checked the policies lately. Running pods keep the policy that they have, and"
                     + " new covered pods are refused. Look at the injector's Deployment.");
@@ -78,7 +77,7 @@ final class FleetView {
     private void addPolicy(JsonNode policy) {
         String key = JsonTrees.text(policy, "/metadata/namespace") + "/" + JsonTrees.text(policy, "/metadata/name");
         JsonNode status = policy.path("status");
-        policies++;
+        String message = "EgressPolicy " + key + ": " + status.path("message").asText();
         attended |= PolicyStatus.isAttended(status, Instant.now());
         policyModes.put(key, status.path("mode").asText());
         if (status.path("observedGeneration").asLong()
@@ -87,10 +86,9 @@ final class FleetView {
         } else if (!status.path("valid").asBoolean()
                 || status.path("confirmed").asInt() + status.path("uncovered").asInt()
                         < status.path("pods").asInt()) {
-            problems.add("EgressPolicy " + key + ": " + status.path("message").asText());
+            problems.add(message);
         } else if (status.path("uncovered").asInt() > 0) {
-            uncoveredNotes.put(
-                    key, "EgressPolicy " + key + ": " + status.path("message").asText());
+            uncoveredNotes.put(key, message);
         }
     }
 
