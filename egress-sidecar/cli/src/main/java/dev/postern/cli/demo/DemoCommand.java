@@ -1,12 +1,12 @@
 package dev.postern.cli.demo;
 
+import dev.postern.cli.run.CommandSecrets;
 import dev.postern.cli.run.Programs;
 import dev.postern.cli.run.RunNamespaces;
 import dev.postern.cli.run.SandboxSidecar;
 import dev.postern.cli.run.SetupException;
 import dev.postern.cli.run.SidecarPlan;
 import dev.postern.cli.run.Workload;
-import dev.postern.policy.FakeAddresses;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -63,20 +63,16 @@ public final class DemoCommand implements Callable<Integer> {
         ToyInternet internet = new ToyInternet(secret);
         try (RunNamespaces sandbox = RunNamespaces.open("nameserver " + ToyInternet.RESOLVER + "\n")) {
             internet.connect(sandbox);
-            SidecarPlan plan = new SidecarPlan(
+            SidecarPlan plan = SidecarPlan.of(
                     new SidecarPlan.FileContent("demo.yaml", Tour.POLICY),
-                    List.of(),
-                    false,
-                    FakeAddresses.NONE,
-                    null,
-                    List.of(),
                     List.of(
                             "--dns-upstream=" + ToyInternet.RESOLVER,
                             "--upstream-ca=" + sandbox.share(internet.certificatePem())));
             try (Workload workload = Workload.open(
                     sandbox, plan.layers(DemoCommand::remark), Workload.View.PLAIN, DemoCommand::remark)) {
                 Tour tour = new Tour(internet, workload);
-                try (SandboxSidecar _ = SandboxSidecar.start(sandbox, plan, tour::logged, DemoCommand::remark)) {
+                try (SandboxSidecar _ =
+                        SandboxSidecar.start(sandbox, plan, CommandSecrets.NONE, tour::logged, DemoCommand::remark)) {
                     boolean asExpected = tour.take(secret);
                     System.out.println(
                             asExpected

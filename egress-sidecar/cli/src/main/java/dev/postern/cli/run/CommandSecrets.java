@@ -19,8 +19,8 @@ import java.util.Map;
  *
  * @param outputs bytes, one to a char, by the command's words
  */
-record CommandSecrets(Map<List<String>, String> outputs) implements Serializable {
-    static final CommandSecrets NONE = new CommandSecrets(Map.of());
+public record CommandSecrets(Map<List<String>, String> outputs) implements Serializable {
+    public static final CommandSecrets NONE = new CommandSecrets(Map.of());
 
     private static final int MAX_BYTES = 32 * 1024;
 

@@ -21,7 +21,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
 
-/** The layers of a run, as they change. A change that is refused throws a UsageException, and leaves them as they were. */
+/** The layers of a run, as they change. A change that is refused throws, and leaves them as they were. */
 final class LiveLayers {
     private final SandboxSidecar sidecar;
     private final boolean trustsCa;
@@ -42,20 +42,20 @@ final class LiveLayers {
     }
 
     synchronized void replacePolicy(SidecarPlan.FileContent file) {
-        if (!file.equals(plan.policyFile())) {
-            apply(plan.with(file, plan.grants()));
-        }
-    }
-
-    synchronized void grant(RunGrant grant) {
         try {
-            List<Breach> breaches = Breaches.of(stack.withOnly(grant.policy()), Surroundings.USUAL);
-            if (!breaches.isEmpty()) {
-                throw new UsageException(
-                        breaches.getFirst().cause() + " " + breaches.getFirst().fix());
+            if (!file.equals(plan.policyFile())) {
+                apply(plan.with(file, plan.grants()));
             }
         } catch (InvalidPolicyException invalid) {
             throw new UsageException(String.valueOf(invalid.getMessage()));
+        }
+    }
+
+    synchronized void grant(RunGrant grant) throws InvalidPolicyException {
+        List<Breach> breaches = Breaches.of(stack.withOnly(grant.policy()), Surroundings.USUAL);
+        if (!breaches.isEmpty()) {
+            throw new UsageException(
+                    breaches.getFirst().cause() + " " + breaches.getFirst().fix());
         }
         List<RunGrant> grants = new ArrayList<>(plan.grants());
         grants.removeIf(old -> old.expires() != null && old.expires().isBefore(Instant.now()));
@@ -64,7 +64,7 @@ final class LiveLayers {
     }
 
     /** Adds the rule to the policy's file, and puts that in force. */
-    synchronized void remember(PolicyEditor.Entry rule) {
+    synchronized void remember(PolicyEditor.Entry rule) throws InvalidPolicyException {
         SidecarPlan.FileContent file = plan.policyFile();
         if (file == null) {
             throw new UsageException("This run has no --policy file to write to.");
@@ -80,8 +80,6 @@ final class LiveLayers {
             apply(plan.with(new SidecarPlan.FileContent(file.name(), new String(edited, ISO_8859_1)), plan.grants()));
             // In place, and never shorter, so that a full disk loses nothing and a watch keeps its file.
             Files.write(path, edited, StandardOpenOption.WRITE, LinkOption.NOFOLLOW_LINKS);
-        } catch (InvalidPolicyException invalid) {
-            throw new UsageException(String.valueOf(invalid.getMessage()));
         } catch (IOException failure) {
             throw new UsageException(
                     "The rule holds for this run, but " + file.name() + " cannot be written: " + failure.getMessage());
@@ -97,13 +95,8 @@ final class LiveLayers {
                         && file.equals(SidecarPlan.FileContent.read(Path.of(file.name()))));
     }
 
-    private void apply(SidecarPlan next) {
-        PolicyStack layers;
-        try {
-            layers = next.layers(_ -> {});
-        } catch (InvalidPolicyException invalid) {
-            throw new UsageException(String.valueOf(invalid.getMessage()));
-        }
+    private void apply(SidecarPlan next) throws InvalidPolicyException {
+        PolicyStack layers = next.layers(_ -> {});
         if (!hidden.containsAll(credentialsOf(layers))) {
             throw new UsageException("A credential must be hidden before the command starts. Start a new run with it.");
         }

@@ -27,16 +27,8 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A {@code postern run} of this user, seen from another terminal. */
-public final class LocalRun implements LiveSandbox {
+public record LocalRun(String name, boolean named) implements LiveSandbox {
     private static final String CLOSED = "";
-
-    private final String name;
-    private final boolean named;
-
-    private LocalRun(String name, boolean named) {
-        this.name = name;
-        this.named = named;
-    }
 
     /** With no name, it must be the only one. */
     public static LocalRun find(@Nullable String name) {

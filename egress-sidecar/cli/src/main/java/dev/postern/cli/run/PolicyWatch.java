@@ -66,8 +66,9 @@ final class PolicyWatch implements AutoCloseable {
             List<Object> seen = List.of();
             List<Object> applied = List.of();
             int misses = 0;
-            while (!closed && pause()) {
+            while (!closed) {
                 try {
+                    Thread.sleep(POLL);
                     BasicFileAttributes now = attributes();
                     if (!wholeFolder && !now.fileKey().equals(originalKey)) {
                         tell.accept(shownName
@@ -82,6 +83,8 @@ final class PolicyWatch implements AutoCloseable {
                     }
                     seen = stamp;
                     misses = 0;
+                } catch (InterruptedException _) {
+                    return;
                 } catch (UsageException refused) {
                     tell.accept("keeping the last good policy: " + refused.getMessage());
                 } catch (IOException | IllegalStateException beingReplacedOrClosed) {
@@ -115,15 +118,6 @@ final class PolicyWatch implements AutoCloseable {
     private BasicFileAttributes attributes() throws IOException {
         return folder.getFileAttributeView(file.getFileName(), BasicFileAttributeView.class, NOFOLLOW_LINKS)
                 .readAttributes();
-    }
-
-    private static boolean pause() {
-        try {
-            Thread.sleep(POLL);
-            return true;
-        } catch (InterruptedException e) {
-            return false;
-        }
     }
 
     @Override

@@ -8,24 +8,18 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.List;
 
-/** The network and mount namespaces that the sidecar and the workload share. At first the only device is loopback. */
-public final class RunNamespaces implements AutoCloseable {
+/**
+ * The network and mount namespaces that the sidecar and the workload share. At first the only device is loopback.
+ *
+ * @param directory in memory, and read-only for the workload
+ */
+public record RunNamespaces(NamespaceHolder holder, Path directory, boolean rootless) implements AutoCloseable {
     /** The folders of {@link #directory}: one for the sidecar alone, and one for what the workload should trust. */
     static final String PRIVATE = "private";
 
     static final String TRUST = "trust";
 
     private static final long NET_ADMIN_AND_SYS_ADMIN = 1L << 12 | 1L << 21;
-
-    private final NamespaceHolder holder;
-    private final Path directory;
-    private final boolean rootless;
-
-    private RunNamespaces(NamespaceHolder holder, Path directory, boolean rootless) {
-        this.holder = holder;
-        this.directory = directory;
-        this.rootless = rootless;
-    }
 
     public static RunNamespaces open(String resolvConf) throws IOException {
         for (String program : List.of("ip", "mount", "nsenter", "setpriv")) {
@@ -78,18 +72,9 @@ public final class RunNamespaces implements AutoCloseable {
         return directory.resolve(file.getFileName());
     }
 
-    /** In memory, and read-only for the workload. */
-    Path directory() {
-        return directory;
-    }
-
     /** The folder {@link #PRIVATE}, as this process and the sidecar reach it. */
     Path privateFolder() {
         return Path.of("/proc/" + pid() + "/fd/7");
-    }
-
-    boolean rootless() {
-        return rootless;
     }
 
     List<String> enter(String target, List<String> moreOptions, List<String> command) throws IOException {

@@ -45,15 +45,11 @@ public final class SandboxSidecar implements AutoCloseable {
                 }));
     }
 
-    /** Returns once it enforces. The consumers get lines, each on a thread of its own. */
+    /**
+     * Returns once it enforces. The consumers get lines, each on a thread of its own. The secrets go through a pipe, so
+     * they are in no file, variable or argument.
+     */
     public static SandboxSidecar start(
-            RunNamespaces sandbox, SidecarPlan plan, Consumer<String> log, Consumer<String> diagnostics)
-            throws IOException {
-        return start(sandbox, plan, CommandSecrets.NONE, log, diagnostics);
-    }
-
-    /** The secrets go through a pipe, so they are in no file, variable or argument. */
-    static SandboxSidecar start(
             RunNamespaces sandbox,
             SidecarPlan plan,
             CommandSecrets secrets,

@@ -43,15 +43,10 @@ public record SidecarPlan(
         List<RunGrant> grants,
         OpenPorts ports)
         implements Serializable {
-    public SidecarPlan(
-            @Nullable FileContent policyFile,
-            List<String> allowed,
-            boolean audit,
-            FakeAddresses fakeAddresses,
-            @Nullable FileContent guardrailFile,
-            List<String> hostAddresses,
-            List<String> flags) {
-        this(policyFile, allowed, audit, fakeAddresses, guardrailFile, hostAddresses, flags, List.of(), OpenPorts.NONE);
+    /** A policy alone, in a network that has no way to the host. */
+    public static SidecarPlan of(FileContent policy, List<String> flags) {
+        return new SidecarPlan(
+                policy, List.of(), false, FakeAddresses.NONE, null, List.of(), flags, List.of(), OpenPorts.NONE);
     }
 
     SidecarPlan with(@Nullable FileContent file, List<RunGrant> newGrants) {
@@ -77,7 +72,7 @@ public record SidecarPlan(
         }
     }
 
-    public Policy policy(Consumer<Problem> warn) throws InvalidPolicyException {
+    Policy policy(Consumer<Problem> warn) throws InvalidPolicyException {
         Policy policy = Policy.EMPTY;
         if (policyFile != null) {
             Parsed file = PolicyParser.parse(policyFile.name(), policyFile.bytes());

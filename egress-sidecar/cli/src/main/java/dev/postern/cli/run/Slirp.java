@@ -12,7 +12,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** The sandbox's uplink: slirp4netns turns its packets into ordinary sockets of the host. */
-final class Slirp implements AutoCloseable {
+record Slirp(Process process) implements AutoCloseable {
     /** From the range set aside for benchmarks, so that it shadows no real network. */
     private static final AddressRange NETWORK_V4 = AddressRange.parse("198.18.255.0/24");
 
@@ -26,12 +26,6 @@ final class Slirp implements AutoCloseable {
     private static final String GATEWAY_V6 = "fd00::2";
     private static final Pattern LOOPBACK_HOST = Pattern.compile(
             "(?<before>(?:\\w+://)?(?:.*@)?)(?:localhost|127\\.0\\.0\\.1|(?<v6>\\[::1]))(?<after>(?::\\d+)?/?)");
-
-    private final Process process;
-
-    private Slirp(Process process) {
-        this.process = process;
-    }
 
     /** @param hostLoopback whether the sidecar has an upstream there. The guardrail keeps the workload out either way */
     static Slirp connect(RunNamespaces sandbox, boolean ipv6, boolean hostLoopback) throws IOException {

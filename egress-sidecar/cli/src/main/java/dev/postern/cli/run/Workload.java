@@ -18,7 +18,8 @@ import org.jspecify.annotations.Nullable;
  * The workload's side of a sandbox: PID and mount namespaces from which the sidecar, its state and the secrets cannot
  * be seen. Closing it kills whatever still runs there.
  */
-public final class Workload implements AutoCloseable {
+public record Workload(RunNamespaces sandbox, NamespaceHolder init, CredentialHider secrets, boolean inspects)
+        implements AutoCloseable {
     /** Stays outside the PID namespace, outlives signals, and turns death by one into 128 + its number, silently. */
     private static final String WAITER = """
             trap : HUP INT QUIT TERM TSTP USR1 USR2
@@ -33,18 +34,6 @@ public final class Workload implements AutoCloseable {
             """;
 
     private static final Path BWRAP = Path.of("/usr/bin/bwrap");
-
-    private final RunNamespaces sandbox;
-    private final NamespaceHolder init;
-    private final CredentialHider secrets;
-    private final boolean inspects;
-
-    private Workload(RunNamespaces sandbox, NamespaceHolder init, CredentialHider secrets, boolean inspects) {
-        this.sandbox = sandbox;
-        this.init = init;
-        this.secrets = secrets;
-        this.inspects = inspects;
-    }
 
     /**
      * What the workload finds besides the machine's own files.
