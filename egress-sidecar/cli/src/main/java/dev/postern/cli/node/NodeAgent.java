@@ -7,21 +7,9 @@ import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /** The agent that is in charge of a node. However it ends, the gates stay, and are closed until the next takes over. */
-final class NodeAgent {
+record NodeAgent(
+        NodePods pods, CniSocket socket, ControllerClient controller, CniInstaller installer, UngatedPods ungated) {
     private static final Duration SWEEP = Duration.ofSeconds(2);
-
-    private final NodePods pods;
-    private final CniSocket socket;
-    private final ControllerClient controller;
-    private final CniInstaller installer;
-    private final UngatedPods ungated = new UngatedPods();
-
-    NodeAgent(NodePods pods, CniSocket socket, ControllerClient controller, CniInstaller installer) {
-        this.pods = pods;
-        this.socket = socket;
-        this.controller = controller;
-        this.installer = installer;
-    }
 
     /** It never returns. */
     void run() throws IOException, InterruptedException {

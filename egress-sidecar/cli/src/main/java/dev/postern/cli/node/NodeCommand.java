@@ -119,7 +119,7 @@ public final class NodeCommand implements Callable<Integer> {
                 shared,
                 Files.readString(Path.of("/etc/resolv.conf")),
                 apiServer);
-        NodeHealth health = new NodeHealth(engine);
+        NodeHealth health = new NodeHealth(engine, () -> agent);
         health.listen();
         Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(output)));
         if (serviceAccount != null && apiServer != null) {
@@ -136,7 +136,6 @@ public final class NodeCommand implements Callable<Integer> {
             }
             NodeAgent inCharge = takeCharge(run, opener, installer);
             agent = inCharge;
-            health.follow(inCharge);
             inCharge.run();
         }
     }
@@ -153,7 +152,8 @@ public final class NodeCommand implements Callable<Integer> {
                         tokenFile,
                         pods,
                         Diagnostics::info),
-                installer);
+                installer,
+                new UngatedPods());
     }
 
     /** The pods are served meanwhile. */

@@ -9,6 +9,7 @@ import dev.postern.proxy.status.StatusServer;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.util.concurrent.Executors;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The agent's own /healthz, /readyz and /metrics. */
@@ -17,14 +18,15 @@ final class NodeHealth {
 
     private final Engine engine;
 
-    /** Null until this agent is in charge of the node. */
-    private volatile @Nullable NodeAgent agent;
+    /** It gives null until this agent is in charge of the node. */
+    private final Supplier<@Nullable NodeAgent> agent;
 
     /** An agent that waits for its predecessor is ready, since a rolling update stops the old one only then. */
     private volatile boolean standingBy;
 
-    NodeHealth(Engine engine) {
+    NodeHealth(Engine engine, Supplier<@Nullable NodeAgent> agent) {
         this.engine = engine;
+        this.agent = agent;
     }
 
     void listen() throws IOException {
@@ -39,12 +41,8 @@ final class NodeHealth {
         standingBy = true;
     }
 
-    void follow(NodeAgent inCharge) {
-        agent = inCharge;
-    }
-
     private void answer(HttpExchange exchange) throws IOException {
-        NodeAgent current = agent;
+        NodeAgent current = agent.get();
         try (exchange) {
             switch (exchange.getRequestURI().getPath()) {
                 case "/healthz" -> {
