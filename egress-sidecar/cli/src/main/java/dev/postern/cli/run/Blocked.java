@@ -1,6 +1,7 @@
 package dev.postern.cli.run;
 
 import dev.postern.cli.policy.LogLine;
+import dev.postern.cli.policy.OpenRequests;
 import dev.postern.policy.FakeAddresses;
 import dev.postern.policy.parse.Printable;
 import java.util.LinkedHashSet;
@@ -22,7 +23,9 @@ final class Blocked {
 
     synchronized void add(String json) {
         Map<String, String> fields = LogLine.fieldsOf(json);
-        if ("allow".equals(fields.get("verdict")) || "true".equals(fields.get("search"))) {
+        if ("allow".equals(fields.get("verdict"))
+                || "true".equals(fields.get("search"))
+                || OpenRequests.isRequest(fields)) {
             return;
         }
         LogLine line = LogLine.of(fields);
