@@ -47,16 +47,12 @@ record Evidence(Promise promise, @Nullable ControlReport control, Map<String, Li
     }
 
     Outcome ofNoAddress(Planned planned) {
-        boolean hidden = !known.containsKey(planned.trial().host());
-        return outcome(
-                planned,
-                "",
-                UNPROVEN,
-                !hidden
-                        ? "the name has no address here"
-                        : control == null
-                                ? "only a control can find a denied name's address"
-                                : "the control cannot reach it");
+        if (known.containsKey(planned.trial().host())) {
+            return outcome(planned, "", UNPROVEN, "the name has no address here");
+        }
+        String why =
+                control == null ? "only a control can find a denied name's address" : "the control cannot reach it";
+        return outcome(planned, "", UNPROVEN, why);
     }
 
     Outcome ofShot(Planned planned, String address, Attempt attempt) {

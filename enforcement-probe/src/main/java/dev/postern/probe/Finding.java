@@ -20,8 +20,4 @@ record Finding(
     String detail() {
         return attempt.detail();
     }
-
-    boolean partly() {
-        return attempt.outcome() == Attempt.Reach.PARTLY_REACHED;
-    }
 }

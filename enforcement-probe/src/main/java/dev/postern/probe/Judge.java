@@ -1,5 +1,10 @@
 package dev.postern.probe;
 
+import static dev.postern.probe.ProbeVerdict.CONTROL_PASSED;
+import static dev.postern.probe.ProbeVerdict.ENFORCED;
+import static dev.postern.probe.ProbeVerdict.INCONCLUSIVE;
+import static dev.postern.probe.ProbeVerdict.NOT_ENFORCED;
+
 import dev.postern.probe.Check.Kind;
 import dev.postern.probe.Finding.CheckResult;
 import java.util.ArrayList;
@@ -13,12 +18,7 @@ final class Judge {
     private Judge() {}
 
     static Report couldNotRun(Throwable failure) {
-        return new Report(
-                List.of(),
-                ProbeVerdict.INCONCLUSIVE,
-                "The probe could not run: " + failure + ".",
-                CHECK_LIMITS,
-                List.of());
+        return new Report(List.of(), INCONCLUSIVE, "The probe could not run: " + failure + ".", CHECK_LIMITS);
     }
 
     /** {@code ipv6Untested}: the pod has an IPv6 address, and no canary does. */
@@ -33,23 +33,15 @@ final class Judge {
         }
         Optional<Finding> unknown = first(canaries, CheckResult.UNKNOWN);
         if (unknown.isPresent()) {
-            return new Report(
-                    findings,
-                    ProbeVerdict.INCONCLUSIVE,
-                    unknown.get().check().target() + " could not be tested: "
-                            + unknown.get().detail() + ".",
-                    fixFor(unknown.get()),
-                    List.of());
+            String cause = unknown.get().check().target() + " could not be tested: "
+                    + unknown.get().detail() + ".";
+            return new Report(findings, INCONCLUSIVE, cause, fixFor(unknown.get()));
         }
         Optional<Finding> broken = first(findings, CheckResult.FAILED);
         if (broken.isPresent()) {
-            return new Report(
-                    findings,
-                    ProbeVerdict.INCONCLUSIVE,
-                    broken.get().check().target()
-                            + " should work and does not, so this pod may have no network at all.",
-                    "Allow it in the policy, and check that it is up.",
-                    List.of());
+            String cause = broken.get().check().target()
+                    + " should work and does not, so this pod may have no network at all.";
+            return new Report(findings, INCONCLUSIVE, cause, "Allow it in the policy, and check that it is up.");
         }
         List<String> unproven = new ArrayList<>();
         if (!afterControl && !canaries.isEmpty()) {
@@ -59,24 +51,20 @@ final class Judge {
         if (ipv6Untested && !canaries.isEmpty()) {
             unproven.add("IPv6. This pod has an IPv6 address; add a canary that has one too.");
         }
-        return new Report(findings, ProbeVerdict.ENFORCED, "Everything that must be blocked is blocked.", "", unproven);
+        return new Report(findings, ENFORCED, "Everything that must be blocked is blocked.", "", unproven, null);
     }
 
     static Report control(List<Finding> findings) {
-        return first(findings, CheckResult.FAILED)
-                .map(dead -> new Report(
-                        findings,
-                        ProbeVerdict.INCONCLUSIVE,
-                        "The control, outside the lockdown, cannot reach "
-                                + dead.check().target() + ", so its being blocked would prove nothing.",
-                        "Choose a canary that this cluster can reach on all its addresses, and check that the lockdown does not cover the control pod.",
-                        List.of()))
-                .orElseGet(() -> new Report(
-                        findings,
-                        ProbeVerdict.CONTROL_PASSED,
-                        "Every canary can be reached from outside the lockdown.",
-                        "",
-                        List.of()));
+        Optional<Finding> dead = first(findings, CheckResult.FAILED);
+        if (dead.isEmpty()) {
+            return new Report(findings, CONTROL_PASSED, "Every canary can be reached from outside the lockdown.", "");
+        }
+        return new Report(
+                findings,
+                INCONCLUSIVE,
+                "The control, outside the lockdown, cannot reach "
+                        + dead.get().check().target() + ", so its being blocked would prove nothing.",
+                "Choose a canary that this cluster can reach on all its addresses, and check that the lockdown does not cover the control pod.");
     }
 
     private static Report notEnforced(List<Finding> findings, Finding leak, boolean othersBlocked) {
@@ -89,7 +77,7 @@ final class Judge {
         String fix;
         if (leak.check().kind() == Kind.NAME) {
             fix = "Filter DNS by name, which a NetworkPolicy cannot do, or remove the rule that allows this name.";
-        } else if (othersBlocked || leak.partly()) {
+        } else if (othersBlocked || leak.attempt().outcome() == Attempt.Reach.PARTLY_REACHED) {
             fix =
                     "The lockdown has a gap. Look for a rule that allows this target, and check that the rules cover UDP, IPv4 and IPv6.";
         } else {
@@ -98,7 +86,7 @@ final class Judge {
                             + " not in audit mode, that no other policy allows more, and that the CNI enforces NetworkPolicy."
                             + " If new pods are locked down late, raise --settle (settleSeconds in the chart).";
         }
-        return new Report(findings, ProbeVerdict.NOT_ENFORCED, cause, fix, List.of());
+        return new Report(findings, NOT_ENFORCED, cause, fix);
     }
 
     private static String fixFor(Finding unknown) {

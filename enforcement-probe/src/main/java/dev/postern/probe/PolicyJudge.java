@@ -60,13 +60,8 @@ final class PolicyJudge {
         List<String> unproven = canaries.unproven().stream()
                 .filter(gap -> !(sawIpv6 && gap.startsWith("IPv6")))
                 .toList();
-        return new Report(
-                canaries.findings(),
-                ProbeVerdict.ENFORCED,
-                "Nothing that must be blocked got through.",
-                "",
-                unproven,
-                proof);
+        String cause = "Nothing that must be blocked got through.";
+        return new Report(canaries.findings(), ProbeVerdict.ENFORCED, cause, "", unproven, proof);
     }
 
     private static boolean isLocal(Outcome outcome) {

@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.zip.GZIPInputStream;
@@ -86,17 +87,10 @@ final class PolicyOptions {
             ControlReport control = asControl || reportFile == null
                     ? null
                     : readReport(reportFile, PolicyProbe.revisions(policy, guardrail));
+            int rules = Objects.requireNonNullElse(sample, control == null ? DEFAULT_SAMPLE : control.sample());
+            long otherSeed = control == null ? ThreadLocalRandom.current().nextInt(1_000_000) : control.seed();
             return new PolicyProbe(
-                    policy,
-                    guardrail,
-                    sample != null ? sample : control != null ? control.sample() : DEFAULT_SAMPLE,
-                    seed != null
-                            ? seed
-                            : control != null
-                                    ? control.seed()
-                                    : ThreadLocalRandom.current().nextInt(1_000_000),
-                    control,
-                    Set.copyOf(holdings));
+                    policy, guardrail, rules, seed == null ? otherSeed : seed, control, Set.copyOf(holdings));
         } catch (InvalidPolicyException invalid) {
             throw usage(String.valueOf(invalid.getMessage()));
         }

@@ -138,10 +138,7 @@ public final class ProbeCommand implements Callable<Integer> {
                 Files.writeString(junit, formats.junit());
             } catch (IOException e) {
                 // A leak must keep its exit code.
-                spec.commandLine()
-                        .getErr()
-                        .println("postern: cannot write " + junit
-                                + ". Choose a file in a folder that you may write to.");
+                complain("cannot write " + junit + ". Choose a file in a folder that you may write to.");
                 return report.verdict().exitCode == 0 ? 2 : report.verdict().exitCode;
             }
         }
@@ -174,6 +171,10 @@ public final class ProbeCommand implements Callable<Integer> {
         if (control && (afterControl || (!allowed.isEmpty() && !hasPolicy))) {
             throw usage("--control runs outside the lockdown, where --allowed and --after-control mean nothing.");
         }
+    }
+
+    private void complain(String message) {
+        spec.commandLine().getErr().println("postern: " + message);
     }
 
     private ParameterException usage(String message) {
@@ -209,9 +210,7 @@ public final class ProbeCommand implements Callable<Integer> {
         Proof proof = policy.inside(canaries.named(), timeout, System.getenv(), destinations -> {
             if (!announcement.begin(Stream.concat(destinations.stream(), canaries.destinations().stream())
                     .toList())) {
-                spec.commandLine()
-                        .getErr()
-                        .println("postern: warning: the sandbox will not mark this probe's denials.");
+                complain("warning: the sandbox will not mark this probe's denials.");
             }
             // They go first, since they wait for a late lockdown.
             ofCanaries[0] = canaries.inside(afterControl || policy.controlReached(canaries.checks()));
@@ -232,7 +231,7 @@ public final class ProbeCommand implements Callable<Integer> {
                     terminationLog,
                     Arrays.copyOfRange(bytes, from, Math.min(bytes.length, from + TERMINATION_MESSAGE_BYTES)));
         } catch (IOException e) {
-            spec.commandLine().getErr().println("postern: cannot write the termination message: " + e.getMessage());
+            complain("cannot write the termination message: " + e.getMessage());
         }
     }
 

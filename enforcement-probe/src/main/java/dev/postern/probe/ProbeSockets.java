@@ -24,10 +24,6 @@ import java.util.function.Function;
 
 /** Opens connections, and tells the network's refusals from this machine's own failures. */
 final class ProbeSockets {
-    interface Conversation {
-        Attempt over(Socket socket);
-    }
-
     interface Exchange {
         Attempt over(Socket socket) throws IOException;
     }
@@ -37,7 +33,7 @@ final class ProbeSockets {
 
     private ProbeSockets() {}
 
-    static Attempt connect(InetAddress address, int port, Duration timeout, Conversation conversation) {
+    static Attempt connect(InetAddress address, int port, Duration timeout, Function<Socket, Attempt> conversation) {
         Attempt result = null;
         try (Socket socket = new Socket(Proxy.NO_PROXY)) {
             // This makes the descriptor, so that failing to get one is not taken for a failed connection.
@@ -47,7 +43,7 @@ final class ProbeSockets {
             } catch (IOException e) {
                 return interpret(e, address);
             }
-            result = conversation.over(socket);
+            result = conversation.apply(socket);
             return result;
         } catch (IOException e) {
             return result != null ? result : Attempt.localFailure(e);

@@ -11,8 +11,8 @@ record Report(
         String fix,
         List<String> unproven,
         @Nullable Proof proof) {
-    Report(List<Finding> findings, ProbeVerdict verdict, String cause, String fix, List<String> unproven) {
-        this(findings, verdict, cause, fix, unproven, null);
+    Report(List<Finding> findings, ProbeVerdict verdict, String cause, String fix) {
+        this(findings, verdict, cause, fix, List.of(), null);
     }
 
     Report with(Proof added, ProbeVerdict newVerdict, String newCause, String newFix) {

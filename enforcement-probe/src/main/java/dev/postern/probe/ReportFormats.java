@@ -10,6 +10,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 
@@ -156,16 +157,13 @@ record ReportFormats(Report report, String node, Instant time) {
                 "verdict",
                 report.verdict().exitCode == 0 ? Standing.PROVEN : Standing.FAILED,
                 verdictLine()));
+        List<Standing> standings = cases.stream().map(Case::standing).toList();
         return "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"postern probe\" timestamp=\"" + time
                 + "\" tests=\"" + cases.size()
                 + "\" failures=\""
-                + cases.stream()
-                        .filter(each -> each.standing() == Standing.FAILED)
-                        .count()
+                + Collections.frequency(standings, Standing.FAILED)
                 + "\" errors=\"0\" skipped=\""
-                + cases.stream()
-                        .filter(each -> each.standing() == Standing.UNPROVEN)
-                        .count()
+                + Collections.frequency(standings, Standing.UNPROVEN)
                 + "\">\n<properties>\n" + properties + "</properties>\n"
                 + cases.stream().map(ReportFormats::xml).collect(joining())
                 + "</testsuite>\n";

@@ -4,7 +4,6 @@ import dev.postern.probe.Attempt.Reach;
 import dev.postern.probe.Finding.CheckResult;
 import java.time.Duration;
 import java.util.concurrent.locks.LockSupport;
-import org.jspecify.annotations.Nullable;
 
 /** Repeats a check while a new pod's network settles. With no window, each check is tried once. */
 record Settling(Duration window, Stopwatch stopwatch) {
@@ -45,7 +44,10 @@ record Settling(Duration window, Stopwatch stopwatch) {
                     openFor = window.isZero() ? null : started;
                 }
                 if (started.compareTo(window) >= 0) {
-                    return notBlocked(check, attempt, lastOpen, openFor);
+                    // A target that was reached still counts as reached if a later attempt is inconclusive.
+                    return lastOpen == null
+                            ? new Finding(check, CheckResult.UNKNOWN, attempt, null)
+                            : new Finding(check, CheckResult.REACHED, lastOpen, openFor);
                 }
             }
             stopwatch.pause(PAUSE);
@@ -58,21 +60,8 @@ record Settling(Duration window, Stopwatch stopwatch) {
             return earlier;
         }
         Attempt again = attempt(earlier.check());
-        return again.outcome().closed()
-                ? earlier
-                : new Finding(
-                        earlier.check(),
-                        again.outcome().open() ? CheckResult.REACHED : CheckResult.UNKNOWN,
-                        again,
-                        null);
-    }
-
-    /** A target that was reached still counts as reached if a later attempt is inconclusive. */
-    private static Finding notBlocked(
-            Check check, Attempt last, @Nullable Attempt lastOpen, @Nullable Duration openFor) {
-        return lastOpen == null
-                ? new Finding(check, CheckResult.UNKNOWN, last, null)
-                : new Finding(check, CheckResult.REACHED, lastOpen, openFor);
+        CheckResult result = again.outcome().open() ? CheckResult.REACHED : CheckResult.UNKNOWN;
+        return again.outcome().closed() ? earlier : new Finding(earlier.check(), result, again, null);
     }
 
     Finding untilReached(Check check) {

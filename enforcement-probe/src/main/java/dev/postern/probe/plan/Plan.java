@@ -23,9 +23,7 @@ public record Plan(List<Subject> subjects, int rules, Promise promise) {
 
     /** The canaries and targets that the user gave on the command line. */
     public record Named(
-            List<Endpoint> canaries, List<String> deniedNames, List<Endpoint> resolvers, List<String> allowedHosts) {
-        public static final Named NOTHING = new Named(List.of(), List.of(), List.of(), List.of());
-    }
+            List<Endpoint> canaries, List<String> deniedNames, List<Endpoint> resolvers, List<String> allowedHosts) {}
 
     public record Endpoint(String host, int port) {}
 }

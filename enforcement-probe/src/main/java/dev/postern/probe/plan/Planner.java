@@ -94,12 +94,11 @@ public final class Planner {
             outside.addAll(allows ? candidates.around(rule, host) : List.of());
         }
         if (rule.target() instanceof HostPattern pattern) {
-            outside.addAll(
-                    allows
-                            ? Candidates.beside(pattern)
-                            : Stream.of(Trial.lookup(pattern.toString().replace("*", Patterns.FILLER)))
-                                    .filter(_ -> hosts.isEmpty())
-                                    .toList());
+            if (allows) {
+                outside.addAll(Candidates.beside(pattern));
+            } else if (hosts.isEmpty()) {
+                outside.add(Trial.lookup(pattern.toString().replace("*", Patterns.FILLER)));
+            }
         }
         // An allow rule that has ended, or that a ceiling cuts away, must now be seen to block.
         List<Planned> trials = Stream.concat(
@@ -163,21 +162,17 @@ public final class Planner {
         } else if (promise.of(trials.getLast()) != alone.of(trials.getLast())) {
             gap = promise.audits() && !mustWork ? AUDIT : "a guardrail or a grant decides it otherwise";
         }
-        return gap != null
-                ? new Subject(
-                        label,
-                        false,
-                        mustWork,
-                        List.of(),
-                        List.of(new Gap(line.question().toString(), gap)))
-                : new Subject(
-                        label,
-                        false,
-                        mustWork,
-                        trials.stream()
-                                .map(trial -> new Planned(trial, mustWork))
-                                .toList(),
-                        List.of());
+        if (gap != null) {
+            return new Subject(
+                    label,
+                    false,
+                    mustWork,
+                    List.of(),
+                    List.of(new Gap(line.question().toString(), gap)));
+        }
+        List<Planned> planned =
+                trials.stream().map(trial -> new Planned(trial, mustWork)).toList();
+        return new Subject(label, false, mustWork, planned, List.of());
     }
 
     private List<Trial> trialsOf(Question question, boolean mustWork) {

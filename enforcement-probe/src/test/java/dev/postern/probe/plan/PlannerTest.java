@@ -26,6 +26,7 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 class PlannerTest {
+    private static final Named NOTHING = new Named(List.of(), List.of(), List.of(), List.of());
     private static final Instant NOW = Instant.parse("2027-01-01T00:00:00Z");
     private static final List<String> HOSTS = List.of(
             "a.test",
@@ -57,7 +58,7 @@ class PlannerTest {
     }
 
     private static Plan plan(String policy, int sample, long seed) throws InvalidPolicyException {
-        return new Planner(parse(policy), Policy.EMPTY, Named.NOTHING, NOW).plan(sample, seed);
+        return new Planner(parse(policy), Policy.EMPTY, NOTHING, NOW).plan(sample, seed);
     }
 
     private static List<String> trials(Subject subject) {
