@@ -15,6 +15,14 @@ record Report(
         this(findings, verdict, cause, fix, List.of(), null);
     }
 
+    /** Only a control must reach its canaries, so only there can one fail. */
+    boolean isControl() {
+        return verdict == ProbeVerdict.CONTROL_PASSED
+                || findings.stream()
+                        .anyMatch(found -> found.check().kind() != Check.Kind.ALLOWED
+                                && found.result() == Finding.CheckResult.FAILED);
+    }
+
     Report with(Proof added, ProbeVerdict newVerdict, String newCause, String newFix) {
         return new Report(findings, newVerdict, newCause, newFix, List.of(), added);
     }

@@ -127,8 +127,7 @@ record ReportFormats(Report report, String node, Instant time) {
     String junit() {
         List<Case> cases = new ArrayList<>();
         for (Finding finding : report.findings()) {
-            boolean mustWork =
-                    finding.check().kind() == Check.Kind.ALLOWED || report.verdict() == ProbeVerdict.CONTROL_PASSED;
+            boolean mustWork = finding.check().kind() == Check.Kind.ALLOWED || report.isControl();
             Standing standing = finding.result() == CheckResult.UNKNOWN
                     ? Standing.UNPROVEN
                     : finding.result() == (mustWork ? CheckResult.REACHED : CheckResult.BLOCKED)

@@ -81,6 +81,18 @@ class SettlingTest {
     }
 
     @Test
+    void junitFailsOnlyTheDeadCanaryOfAControl() {
+        Timeline live = new Timeline("O");
+        Timeline dead = new Timeline("B");
+
+        Report report = Judge.control(
+                List.of(live.within(0).untilReached(live), dead.within(0).untilReached(dead)));
+
+        // The other failure is the verdict.
+        assertThat(new ReportFormats(report, "", Instant.EPOCH).junit()).contains("tests=\"3\" failures=\"2\"");
+    }
+
+    @Test
     void reportsHowLongItWasOpenAndDoesNotWaitOutTheWindow() {
         Timeline timeline = new Timeline("OOOB");
 
