@@ -38,7 +38,7 @@ record PodReport(
         if (policy != null) {
             lacking.addAll(policy.document().lackingIn(pod.equipment(), shortfall.delivered()));
         }
-        guardrail.lackingIn(pod.equipment()).forEach(part -> lacking.add("the guardrail's " + part));
+        guardrail.lackingIn(pod.equipment(), false).forEach(part -> lacking.add("the guardrail's " + part));
         boolean current = pod.holdsGuardrail(guardrail)
                 && (policy == null
                         || (policy instanceof NamedPolicy.Valid

@@ -1,14 +1,12 @@
 package dev.postern.injector.cluster;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.postern.injector.cluster.ClusterAccess.StoredPolicy;
 import dev.postern.injector.pod.JsonTrees;
 import dev.postern.injector.pod.NamedPolicy;
+import dev.postern.injector.pod.PodDocument;
 import dev.postern.policy.parse.InvalidPolicyException;
-import dev.postern.policy.parse.PolicyParser;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.format.DateTimeParseException;
@@ -152,8 +150,7 @@ public final class PolicyStatus {
             return known;
         }
         try {
-            return PolicyParser.parse(policy.name(), policy.document().text().getBytes(UTF_8))
-                    .policy()
+            return PodDocument.parse(policy.name(), policy.document().text())
                     .mode()
                     .name()
                     .toLowerCase(Locale.ROOT);

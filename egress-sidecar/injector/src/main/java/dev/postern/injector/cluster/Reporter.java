@@ -132,7 +132,7 @@ final class Reporter {
         if (report.answer().progress() == Confirmation.Progress.REJECTED) {
             cluster.warn(pod, "PolicyRejected", "The " + report.answer().detail() + " Replace the pod.");
         }
-        for (String lacking : report.layers().guardrail().lackingIn(pod.equipment())) {
+        for (String lacking : report.layers().guardrail().lackingIn(pod.equipment(), false)) {
             cluster.warn(pod, "GuardrailNeedsNewPod", "The guardrail needs a new pod for " + lacking + ".");
         }
         if (!report.undelivered().isEmpty()) {

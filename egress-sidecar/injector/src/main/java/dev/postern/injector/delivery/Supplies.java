@@ -1,10 +1,8 @@
 package dev.postern.injector.delivery;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
+import dev.postern.injector.pod.PodDocument;
 import dev.postern.policy.Credential;
 import dev.postern.policy.parse.InvalidPolicyException;
-import dev.postern.policy.parse.PolicyParser;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -69,7 +67,7 @@ final class Supplies {
 
     private static List<Credential.Held> parse(String policy) {
         try {
-            return PolicyParser.parse("policy", policy.getBytes(UTF_8)).policy().allow().stream()
+            return PodDocument.parse("policy", policy).allow().stream()
                     .flatMap(rule -> rule.credentials().stream())
                     .flatMap(credential -> credential.held().stream())
                     .filter(source ->

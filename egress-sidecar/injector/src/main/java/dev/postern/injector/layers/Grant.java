@@ -5,20 +5,19 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.postern.injector.pod.JsonTrees;
+import dev.postern.injector.pod.NamedPolicy;
 import dev.postern.policy.Policy;
 import dev.postern.policy.Rule;
 import dev.postern.policy.parse.InvalidPolicyException;
 import dev.postern.policy.parse.Parsed;
 import dev.postern.policy.parse.PolicyParser;
 import dev.postern.policy.parse.Printable;
-import dev.postern.policy.parse.Problem;
 import java.time.Instant;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
 /**
  * An EgressGrant, ready to go into its pod.
@@ -60,9 +59,7 @@ public record Grant(
             used = expanded.used();
             Parsed parsed = parse(name, expanded.spec());
             JsonNode spec = ((ObjectNode) expanded.spec()).retain("allow", "expires", "reason");
-            List<String> warnings = Stream.concat(
-                            parsed.warnings().stream().map(Problem::description), expanded.warnings().stream())
-                    .toList();
+            List<String> warnings = expanded.warningsAfter(NamedPolicy.describe(parsed.warnings()));
             if (spec.toString().getBytes(UTF_8).length > MAX_BYTES) {
                 problems = List.of("The grant has more than " + MAX_BYTES + " bytes. Put so many rules in a policy.");
             } else if (ends.equals(Instant.MIN)) {
@@ -71,7 +68,7 @@ public record Grant(
                 return new Grant(namespace, name, written, spec, parsed.policy(), ends, List.of(), warnings, used);
             }
         } catch (InvalidPolicyException invalid) {
-            problems = invalid.problems().stream().map(Problem::description).toList();
+            problems = NamedPolicy.describe(invalid.problems());
         }
         return new Grant(
                 namespace, name, written, JsonTrees.object(), Policy.EMPTY, Instant.MIN, problems, List.of(), used);

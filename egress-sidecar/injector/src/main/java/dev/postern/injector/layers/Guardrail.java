@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.postern.injector.pod.JsonTrees;
+import dev.postern.injector.pod.NamedPolicy;
 import dev.postern.injector.pod.Names;
 import dev.postern.injector.pod.PodDocument;
 import dev.postern.policy.Address;
@@ -12,10 +13,8 @@ import dev.postern.policy.LabelSelector;
 import dev.postern.policy.parse.ClusterPolicy;
 import dev.postern.policy.parse.InvalidPolicyException;
 import dev.postern.policy.parse.PolicyParser;
-import dev.postern.policy.parse.Problem;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 
 /**
  * A ClusterEgressPolicy, ready to go into pods. An invalid one may be the one that holds them in, so it closes every
@@ -54,17 +53,12 @@ public record Guardrail(
                         .formatted(bytes, MAX_BYTES);
                 return invalid(label, spec, List.of(problem), used);
             }
-            List<String> warnings = Stream.concat(
-                            valid.parsed().warnings().stream().map(Problem::description), expanded.warnings().stream())
-                    .toList();
+            List<String> warnings =
+                    expanded.warningsAfter(NamedPolicy.describe(valid.parsed().warnings()));
             return new Guardrail(
                     label, valid.namespaces(), valid.pods(), layer, revisionOf(layer), List.of(), warnings, used);
         } catch (InvalidPolicyException invalid) {
-            return invalid(
-                    label,
-                    spec,
-                    invalid.problems().stream().map(Problem::description).toList(),
-                    used);
+            return invalid(label, spec, NamedPolicy.describe(invalid.problems()), used);
         }
     }
 

@@ -199,11 +199,10 @@ public final class Layers {
         }
         List<String> names = grants.stream().map(Grant::name).toList();
         List<String> cut = new ArrayList<>(messages(breaches));
-        pinnedOutside.stream()
-                .findFirst()
-                .ifPresent(
-                        address -> cut.add("A pod's hostAliases name " + address + ", which the platform's ceiling does"
-                                + " not allow on every port, so that address is denied. Leave the name to DNS."));
+        if (!pinnedOutside.isEmpty()) {
+            cut.add("A pod's hostAliases name " + pinnedOutside.getFirst() + ", which the platform's ceiling does"
+                    + " not allow on every port, so that address is denied. Leave the name to DNS.");
+        }
         return new PodLayers(shared(text), labels, List.copyOf(cut), false, names, List.copyOf(warnings), false);
     }
 
@@ -282,8 +281,7 @@ public final class Layers {
 
     private static Policy parse(NamedPolicy policy) {
         try {
-            return PolicyParser.parse(policy.name(), policy.document().text().getBytes(UTF_8))
-                    .policy();
+            return PodDocument.parse(policy.name(), policy.document().text());
         } catch (InvalidPolicyException checkedBefore) {
             throw new IllegalStateException(checkedBefore);
         }

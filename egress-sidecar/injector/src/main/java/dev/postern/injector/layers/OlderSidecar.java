@@ -72,18 +72,16 @@ record OlderSidecar(List<Guardrail> guardrails, PolicyStack stack, Surroundings 
         boolean limitsAddresses = stack.ceilings().stream()
                 .anyMatch(
                         ceiling -> ceiling.within() != null || ceiling.forbid().contains(Ceiling.Feature.ADDRESSES));
-        boolean hasTerms = stack.ceilings().stream()
+        Stream<Rule> within = stack.ceilings().stream()
                 .map(Ceiling::within)
                 .filter(Objects::nonNull)
-                .flatMap(List::stream)
-                .anyMatch(rule -> rule.terms().expires() != null || rule.terms().maxUpload() != null);
+                .flatMap(List::stream);
         // A rule may fit a ceiling only because a guardrail's allow covers it, and that allow may end too.
-        boolean allowsEnd = stack.guardrail().allow().stream()
+        boolean hasTerms = Stream.concat(within, stack.guardrail().allow().stream())
                 .anyMatch(rule -> rule.terms().expires() != null || rule.terms().maxUpload() != null);
         return breaches.stream().anyMatch(breach -> breach.rule() == null)
                 || (limitsAddresses && stack.policy().passesBareAddresses())
-                || hasTerms
-                || allowsEnd;
+                || hasTerms;
     }
 
     /** That sidecar follows a cluster name's aliases to any host, which would lead out of a ceiling. */

@@ -17,6 +17,7 @@ import java.util.Set;
 import java.util.SortedSet;
 import java.util.TreeSet;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
 /**
  * Rewrites {@code service:} and {@code preset: kubernetes-api} as plain rules, which a sidecar of any release can read.
@@ -37,7 +38,11 @@ public record Services(String domain, Function<String, JsonNode> specs) {
      *
      * @param used the spec of each Service that it was made from
      */
-    public record Expanded(JsonNode spec, List<String> warnings, Map<String, JsonNode> used) {}
+    public record Expanded(JsonNode spec, List<String> warnings, Map<String, JsonNode> used) {
+        List<String> warningsAfter(List<String> ofParser) {
+            return Stream.concat(ofParser.stream(), warnings.stream()).toList();
+        }
+    }
 
     /** Whether the Services are still what they were. */
     public boolean match(Map<String, JsonNode> used) {
@@ -76,7 +81,7 @@ public record Services(String domain, Function<String, JsonNode> specs) {
         }
         NamedPolicy policy = NamedPolicy.compile(name, expanded.spec());
         if (policy instanceof NamedPolicy.Valid valid) {
-            policy = valid.withWarnings(expanded.warnings());
+            policy = new NamedPolicy.Valid(name, valid.document(), expanded.warningsAfter(valid.warnings()));
         }
         return new Compiled(policy, expanded.used());
     }

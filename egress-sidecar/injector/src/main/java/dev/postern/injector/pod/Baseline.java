@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.Set;
 
 /** The Pod Security {@code baseline} profile of Kubernetes 1.35, which a namespace with our sidecar cannot enforce. */
-final class Baseline {
+record Baseline(String subject, List<String> problems) {
     private static final Set<String> CAPABILITIES = Set.of(
             "AUDIT_WRITE",
             "CHOWN",
@@ -39,14 +39,6 @@ final class Baseline {
     private static final List<String> HANDLERS =
             List.of("livenessProbe", "readinessProbe", "startupProbe", "lifecycle/postStart", "lifecycle/preStop");
     private static final String APPARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/";
-
-    private final String subject;
-    private final List<String> problems;
-
-    private Baseline(String subject, List<String> problems) {
-        this.subject = subject;
-        this.problems = problems;
-    }
 
     static void checkPod(PodJson pod, List<String> problems) {
         Baseline check = new Baseline("The pod", problems);

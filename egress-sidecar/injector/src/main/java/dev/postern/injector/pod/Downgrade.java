@@ -1,7 +1,5 @@
 package dev.postern.injector.pod;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.databind.node.TextNode;
@@ -14,7 +12,6 @@ import dev.postern.policy.Protocol;
 import dev.postern.policy.Rule;
 import dev.postern.policy.Terms;
 import dev.postern.policy.parse.InvalidPolicyException;
-import dev.postern.policy.parse.PolicyParser;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -111,7 +108,7 @@ public record Downgrade(PodDocument document, String changed) {
     private static PodDocument checked(String name, JsonNode spec) {
         PodDocument document = PodDocument.plain(name, spec);
         try {
-            PolicyParser.parse(name, document.text().getBytes(UTF_8));
+            PodDocument.parse(name, document.text());
             return document;
         } catch (InvalidPolicyException noDomain) {
             return PodDocument.denyAll(name);
@@ -221,8 +218,6 @@ public record Downgrade(PodDocument document, String changed) {
     }
 
     private static Policy parse(String list, JsonNode entry) throws InvalidPolicyException {
-        return PolicyParser.parse(
-                        list, JsonTrees.object().set(list, entry).toString().getBytes(UTF_8))
-                .policy();
+        return PodDocument.parse(list, JsonTrees.object().set(list, entry).toString());
     }
 }

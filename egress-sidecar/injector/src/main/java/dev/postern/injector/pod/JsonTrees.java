@@ -46,6 +46,10 @@ public final class JsonTrees {
         return text(node, "/name");
     }
 
+    static Stream<ObjectNode> named(JsonNode array, String name) {
+        return objects(array).stream().filter(item -> name(item).equals(name));
+    }
+
     /** Sets a list, or removes it when empty, as the API server would. */
     static void setList(ObjectNode parent, String field, List<? extends JsonNode> items) {
         if (items.isEmpty()) {

@@ -81,14 +81,7 @@ public sealed interface NamedPolicy {
                 + ". Ask the platform to add it to the chart's serviceAccountTokens.audiences.";
     }
 
-    record Valid(String name, PodDocument document, List<String> warnings) implements NamedPolicy {
-        public Valid withWarnings(List<String> more) {
-            return new Valid(
-                    name,
-                    document,
-                    Stream.concat(warnings.stream(), more.stream()).toList());
-        }
-    }
+    record Valid(String name, PodDocument document, List<String> warnings) implements NamedPolicy {}
 
     /** Its pods still use the Secrets of its last valid revision, which it most likely names too. */
     record Invalid(String name, List<String> problems, Set<String> secrets) implements NamedPolicy {}
@@ -156,7 +149,7 @@ public sealed interface NamedPolicy {
     }
 
     /** It leaves out line numbers, which would be those of the annotation, not of the author's file. */
-    private static List<String> describe(List<Problem> problems) {
+    static List<String> describe(List<Problem> problems) {
         return problems.stream().map(Problem::description).toList();
     }
 }

@@ -6,10 +6,12 @@ import static java.util.stream.Collectors.joining;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.TextNode;
 import dev.postern.policy.Policy;
+import dev.postern.policy.parse.InvalidPolicyException;
+import dev.postern.policy.parse.PolicyParser;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.SortedSet;
-import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -56,6 +58,10 @@ public record PodDocument(
         return Policy.revisionOf(text.getBytes(UTF_8));
     }
 
+    public static Policy parse(String name, String text) throws InvalidPolicyException {
+        return PolicyParser.parse(name, text.getBytes(UTF_8)).policy();
+    }
+
     /** The name of the policy that a document was made from; empty if it has none. */
     public static String nameIn(String text) {
         Matcher name = NAME.matcher(text);
@@ -71,9 +77,8 @@ public record PodDocument(
         if (!spec.isObject()) {
             return spec.isMissingNode() || spec.isNull() ? "{}" : spec.toString();
         }
-        TreeMap<String, JsonNode> fields = new TreeMap<>();
-        spec.forEachEntry(fields::put);
-        return fields.entrySet().stream()
+        return spec.propertyStream()
+                .sorted(Map.Entry.comparingByKey())
                 .map(field -> "\n" + TextNode.valueOf(field.getKey()) + ":" + itemLines(field.getValue()))
                 .collect(joining(",", "{", "}"));
     }
@@ -93,12 +98,7 @@ public record PodDocument(
         return downgrade != null && pod.olderSidecar() ? downgrade.document() : this;
     }
 
-    /** Describes each part of this document that the running pod cannot be given. */
-    public List<String> lackingIn(PodEquipment pod) {
-        return lackingIn(pod, false);
-    }
-
-    /** Leaves out Secrets and tokens if they are {@code delivered} by the controller. */
+    /** Describes each part that the running pod cannot be given, but no Secret or token if those are {@code delivered}. */
     public List<String> lackingIn(PodEquipment pod, boolean delivered) {
         List<String> lacking = new ArrayList<>();
         if (!delivered) {

@@ -24,8 +24,7 @@ public record PodJson(ObjectNode json) {
 
     /** The name of the EgressPolicy that the pod asks for. */
     public String policyName() {
-        String label = label(Names.POLICY_LABEL);
-        return label == null ? Names.DEFAULT_POLICY : label;
+        return Objects.requireNonNullElse(label(Names.POLICY_LABEL), Names.DEFAULT_POLICY);
     }
 
     /** Reliable only for a pod that has passed admission, since anyone can set the label on a new one. */
@@ -72,9 +71,7 @@ public record PodJson(ObjectNode json) {
     }
 
     Optional<ObjectNode> find(String field, String name) {
-        return list(field).stream()
-                .filter(item -> JsonTrees.name(item).equals(name))
-                .findFirst();
+        return JsonTrees.named(spec().path(field), name).findFirst();
     }
 
     /** Every container but the init container of that name. */

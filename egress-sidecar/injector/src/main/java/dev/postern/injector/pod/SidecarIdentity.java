@@ -21,10 +21,7 @@ public final class SidecarIdentity {
     public static String pinIn(PodJson pod) {
         return imitations(pod).findAny().isPresent()
                 ? ""
-                : pod.spec()
-                        .at("/initContainers/0/env")
-                        .valueStream()
-                        .filter(variable -> JsonTrees.name(variable).equals(PIN_VARIABLE))
+                : JsonTrees.named(pod.spec().at("/initContainers/0/env"), PIN_VARIABLE)
                         .map(variable -> JsonTrees.text(variable, "/value"))
                         .findFirst()
                         .orElse("");

@@ -32,9 +32,7 @@ public final class VerifyContainer {
                 .reduce(JsonTrees.object(), (_, later) -> later);
         return status(pod, JsonTrees.name(latest)).at("/state").has("terminated")
                 ? ""
-                : latest.path("env")
-                        .valueStream()
-                        .filter(variable -> JsonTrees.name(variable).equals(KEY_VARIABLE))
+                : JsonTrees.named(latest.path("env"), KEY_VARIABLE)
                         .map(variable -> JsonTrees.text(variable, "/value"))
                         .filter(key -> key.matches("[0-9a-f]{32}"))
                         .findFirst()
@@ -44,8 +42,7 @@ public final class VerifyContainer {
     /** That of any container of the pod, or an empty object while it has none. */
     public static JsonNode status(JsonNode pod, String container) {
         return List.of("ephemeralContainerStatuses", "containerStatuses").stream()
-                .flatMap(list -> pod.path("status").path(list).valueStream())
-                .filter(status -> JsonTrees.name(status).equals(container))
+                .flatMap(list -> JsonTrees.named(pod.path("status").path(list), container))
                 .findFirst()
                 .orElse(JsonTrees.object());
     }

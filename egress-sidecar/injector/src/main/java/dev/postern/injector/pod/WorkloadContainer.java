@@ -40,11 +40,8 @@ final class WorkloadContainer {
     }
 
     static void mountTrust(ObjectNode container, String path) {
-        boolean mounted = container
-                .path("volumeMounts")
-                .valueStream()
-                .anyMatch(mount -> JsonTrees.name(mount).equals(Names.TRUST_VOLUME)
-                        && JsonTrees.text(mount, "/mountPath").equals(path));
+        boolean mounted = JsonTrees.named(container.path("volumeMounts"), Names.TRUST_VOLUME)
+                .anyMatch(mount -> JsonTrees.text(mount, "/mountPath").equals(path));
         if (!mounted) {
             container.withArrayProperty("volumeMounts").add(SidecarContainer.mount(Names.TRUST_VOLUME, path, true));
         }
@@ -109,9 +106,7 @@ final class WorkloadContainer {
 
     /** Of two entries with one name, the last counts. */
     private static Optional<ObjectNode> variable(JsonNode container, String name) {
-        return JsonTrees.objects(container.path("env")).reversed().stream()
-                .filter(variable -> JsonTrees.name(variable).equals(name))
-                .findFirst();
+        return JsonTrees.named(container.path("env"), name).reduce((_, later) -> later);
     }
 
     private static void set(ObjectNode container, String name, String value) {

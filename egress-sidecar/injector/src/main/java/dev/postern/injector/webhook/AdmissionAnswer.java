@@ -18,6 +18,10 @@ record AdmissionAnswer(List<String> problems, List<String> warnings, List<Object
         return new AdmissionAnswer(problems, warnings, List.of());
     }
 
+    static AdmissionAnswer refuse(String problem) {
+        return judged(List.of(problem), List.of());
+    }
+
     /** Injection adds and replaces whole fields of metadata and spec, and removes none. */
     static AdmissionAnswer patched(PodJson before, PodJson after, List<String> warnings) {
         ArrayNode patch = JsonTrees.MAPPER.createArrayNode();

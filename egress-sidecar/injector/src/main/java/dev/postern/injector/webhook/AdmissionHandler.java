@@ -95,12 +95,11 @@ public final class AdmissionHandler {
             return validateChange(namespace, pod, old, scope);
         }
         String sidecar = old.label(Names.SIDECAR_LABEL);
-        return sidecar == null
-                ? AdmissionAnswer.ALLOW
-                : AdmissionAnswer.judged(
-                        rules(namespace, pod, sidecar)
-                                .checkEphemeral(pod, old, pod.isBehindGate() ? runtimeHandler(pod) : ""),
-                        List.of());
+        if (sidecar == null) {
+            return AdmissionAnswer.ALLOW;
+        }
+        String handler = pod.isBehindGate() ? runtimeHandler(pod) : "";
+        return AdmissionAnswer.judged(rules(namespace, pod, sidecar).checkEphemeral(pod, old, handler), List.of());
     }
 
     AdmissionAnswer validatePolicy(JsonNode request) {

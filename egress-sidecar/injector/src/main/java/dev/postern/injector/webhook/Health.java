@@ -7,7 +7,5 @@ public interface Health {
     boolean isReady();
 
     /** In Prometheus's text format. */
-    default String metrics() {
-        return "";
-    }
+    String metrics();
 }

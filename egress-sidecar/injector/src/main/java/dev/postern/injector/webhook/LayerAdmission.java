@@ -1,5 +1,7 @@
 package dev.postern.injector.webhook;
 
+import static dev.postern.injector.webhook.AdmissionAnswer.refuse;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.postern.injector.layers.Grant;
@@ -20,15 +22,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 
 /** Judges EgressPolicies, ClusterEgressPolicies and EgressGrants, and binds a new grant to its pod and its author. */
-final class LayerAdmission {
-    private final Cluster cluster;
-    private final Set<String> audiences;
-
-    LayerAdmission(Cluster cluster, Set<String> audiences) {
-        this.audiences = audiences;
-        this.cluster = cluster;
-    }
-
+record LayerAdmission(Cluster cluster, Set<String> audiences) {
     AdmissionAnswer validate(JsonNode request) {
         String name = JsonTrees.text(request, "/object/metadata/name");
         JsonNode spec = request.at("/object/spec");
@@ -55,10 +49,12 @@ final class LayerAdmission {
         Map<String, String> labels = layers.source().namespaceLabels(namespace);
         List<Guardrail> possible = layers.source().guardrails().stream()
                 .filter(guardrail -> guardrail.namespaces().selects(labels))
-                .filter(guardrail -> !isAboutPolicy(guardrail.pods()) || selectsAnyPod(guardrail.pods(), name))
+                .filter(guardrail ->
+                        !isAboutPolicy(guardrail.pods()) || labelsOfPods(name).anyMatch(guardrail.pods()::selects))
                 .toList();
         List<Guardrail> certain = possible.stream()
-                .filter(guardrail -> isAboutPolicy(guardrail.pods()) && selectsEveryPod(guardrail.pods(), name))
+                .filter(guardrail -> isAboutPolicy(guardrail.pods()))
+                .filter(guardrail -> labelsOfPods(name).allMatch(guardrail.pods()::selects))
                 .toList();
         List<String> problems = layers.breaches(policy, certain);
         List<String> warnings = new ArrayList<>(policy.warnings());
@@ -71,14 +67,6 @@ final class LayerAdmission {
     /** Whether the selector looks at nothing but the label that names a pod's policy. */
     private static boolean isAboutPolicy(LabelSelector pods) {
         return pods.requirements().stream().allMatch(each -> each.key().equals(Names.POLICY_LABEL));
-    }
-
-    private static boolean selectsAnyPod(LabelSelector pods, String policy) {
-        return labelsOfPods(policy).anyMatch(pods::selects);
-    }
-
-    private static boolean selectsEveryPod(LabelSelector pods, String policy) {
-        return labelsOfPods(policy).allMatch(pods::selects);
     }
 
     private static Stream<Map<String, String>> labelsOfPods(String policy) {
@@ -159,9 +147,5 @@ final class LayerAdmission {
 
     private Services services() {
         return cluster.layers().source().services();
-    }
-
-    private static AdmissionAnswer refuse(String problem) {
-        return AdmissionAnswer.judged(List.of(problem), List.of());
     }
 }

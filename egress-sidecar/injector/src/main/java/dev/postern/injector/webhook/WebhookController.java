@@ -17,7 +17,6 @@ import io.micronaut.scheduling.TaskExecutors;
 import io.micronaut.scheduling.annotation.ExecuteOn;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
-import java.util.List;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Function;
 import org.slf4j.Logger;
@@ -100,9 +99,8 @@ final class WebhookController {
             answer = decide.apply(request);
         } catch (RuntimeException failure) {
             LOG.error("Could not judge a request in namespace {}", request.path("namespace"), failure);
-            answer = AdmissionAnswer.judged(
-                    List.of("Postern could not judge the request, so it is refused. Try again. Cause: " + failure),
-                    List.of());
+            answer = AdmissionAnswer.refuse(
+                    "Postern could not judge the request, so it is refused. Try again. Cause: " + failure);
         }
         (answer.problems().isEmpty() ? admitted : refused).increment();
         String body = answer.toReview(JsonTrees.text(request, "/uid")).toString();

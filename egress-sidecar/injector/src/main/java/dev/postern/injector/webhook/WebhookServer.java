@@ -1,5 +1,7 @@
 package dev.postern.injector.webhook;
 
+import static java.util.Map.entry;
+
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.postern.injector.pod.JsonTrees;
 import dev.postern.injector.pod.Names;
@@ -47,26 +49,17 @@ public final class WebhookServer implements AutoCloseable {
     }
 
     static Map<String, Object> properties(int port) {
-        return Map.of(
-                "micronaut.server.ssl.enabled",
-                true,
-                "micronaut.server.ssl.port",
-                port,
-                "micronaut.server.ssl.key-name",
-                ServingCertificate.NAME,
-                "micronaut.server.ssl.prefer-openssl",
-                false,
-                "micronaut.server.ssl.protocols",
-                "TLSv1.3,TLSv1.2",
+        return Map.ofEntries(
+                entry("micronaut.server.ssl.enabled", true),
+                entry("micronaut.server.ssl.port", port),
+                entry("micronaut.server.ssl.key-name", ServingCertificate.NAME),
+                entry("micronaut.server.ssl.prefer-openssl", false),
+                entry("micronaut.server.ssl.protocols", "TLSv1.3,TLSv1.2"),
                 // Longer than the API server keeps a connection idle, so that it is the one to close.
-                "micronaut.server.idle-timeout",
-                "10m",
-                "micronaut.server.netty.compression-threshold",
-                -1,
-                "micronaut.netty.event-loops.default.num-threads",
-                2,
-                "micronaut.netty.event-loops.default.shutdown-quiet-period",
-                "0s");
+                entry("micronaut.server.idle-timeout", "10m"),
+                entry("micronaut.server.netty.compression-threshold", -1),
+                entry("micronaut.netty.event-loops.default.num-threads", 2),
+                entry("micronaut.netty.event-loops.default.shutdown-quiet-period", "0s"));
     }
 
     @Override

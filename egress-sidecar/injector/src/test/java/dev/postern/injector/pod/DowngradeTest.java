@@ -178,7 +178,7 @@ class DowngradeTest {
 
                 assertThat(older).doesNotContain("preset");
                 assertThat(meaning(older)).isNotEmpty().isEqualTo(meaning(original.text()));
-                assertThat(original.lackingIn(olderPod)).isEmpty();
+                assertThat(original.lackingIn(olderPod, false)).isEmpty();
             }
         }
     }

@@ -75,6 +75,11 @@ class WebhookServerTest implements TestPropertyProvider {
         public boolean isReady() {
             return ready;
         }
+
+        @Override
+        public String metrics() {
+            return "";
+        }
     }
 
     @Override
