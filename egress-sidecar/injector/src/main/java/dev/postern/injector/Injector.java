@@ -32,7 +32,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.Supplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -49,8 +48,8 @@ public final class Injector implements Cluster, Health {
     private final PolicyCache policies;
     private final Layers layers;
     private final KeyKeeper keys;
+    private final Leadership leadership;
     private volatile boolean ready;
-    private volatile Supplier<String> metrics = () -> "";
 
     private Injector(InjectorConfig config) {
         this.config = config;
@@ -64,6 +63,8 @@ public final class Injector implements Cluster, Health {
                 config.certificateSecret(),
                 config.certificateValidity(),
                 identity -> certificate.use(identity.keyStore()));
+        LeaseLock lease = new LeaseLock(config.namespace(), config.name(), config.replica());
+        this.leadership = new Leadership(client, policies, layers, lease, config.delivery(), keys::deliverer);
     }
 
     /** Runs until the process is told to stop. */
@@ -105,14 +106,6 @@ public final class Injector implements Cluster, Health {
         AdmissionHandler admission = new AdmissionHandler(config.sidecar(), this);
         WebhookServer.warmUp(admission, config.namespace());
         WebhookServer server = new WebhookServer(config.port(), admission, this, certificate);
-        Leadership leadership = new Leadership(
-                client,
-                policies,
-                layers,
-                new LeaseLock(config.namespace(), config.name(), config.replica()),
-                config.delivery(),
-                keys::deliverer);
-        metrics = leadership::metrics;
         Runtime.getRuntime().addShutdownHook(new Thread(() -> {
             ready = false;
             leadership.close();
@@ -195,7 +188,7 @@ public final class Injector implements Cluster, Health {
 
     @Override
     public String metrics() {
-        return metrics.get();
+        return leadership.metrics();
     }
 
     @Override

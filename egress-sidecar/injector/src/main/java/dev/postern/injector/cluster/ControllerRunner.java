@@ -8,13 +8,11 @@ import dev.postern.injector.pod.NamedPolicy;
 import dev.postern.injector.pod.Names;
 import dev.postern.injector.pod.PodJson;
 import io.fabric8.kubernetes.api.model.Pod;
-import io.fabric8.kubernetes.api.model.PodBuilder;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.dsl.base.PatchContext;
 import io.fabric8.kubernetes.client.dsl.base.PatchType;
 import io.fabric8.kubernetes.client.informers.SharedIndexInformer;
 import io.fabric8.kubernetes.client.informers.cache.Cache;
-import io.fabric8.kubernetes.client.informers.cache.ReducedStateItemStore;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -54,25 +52,14 @@ final class ControllerRunner implements ClusterAccess, AutoCloseable {
         this.notices = new PodNotices((pod, target) -> deliveries.ask(pod.recipient(), target), events::record);
         this.confirmations = new Confirmations(deliveries, notices);
         this.conditions = new PodConditions(client);
-        this.uncovered = new UncoveredPods(client);
-        // Whole pods, with their policies, would not fit in memory. So it lists in pages, and keeps only versions.
-        this.informer = client.pods()
-                .inAnyNamespace()
-                .withLabel(Names.SIDECAR_LABEL)
-                .withoutField("status.phase", "Succeeded")
-                .withoutField("status.phase", "Failed")
-                .withLimit(100L)
-                .runnableInformer(0)
-                .itemStore(new ReducedStateItemStore<>(
-                        ReducedStateItemStore.NAME_KEY_STATE, Pod.class, client.getKubernetesSerialization()))
-                .removeNamespaceIndex();
+        this.uncovered = new UncoveredPods(client, layerCache);
+        this.informer = PodApi.unfinished(client, client.pods().inAnyNamespace().withLabel(Names.SIDECAR_LABEL));
     }
 
     /** Works until it is interrupted, or its watch ends for good, or the controller's key is replaced. */
     void run(Layers layers, Supplier<String> pin) throws InterruptedException {
         Controller controller = new Controller(this, layers);
         layerCache.listen(controller::enqueue, layerReporter);
-        policies.onChange(key -> controller.enqueue(pod -> key.equals(pod.policy())));
         for (int i = 0; i < WRITERS; i++) {
             threads.execute(() -> write(controller));
         }
@@ -155,7 +142,7 @@ final class ControllerRunner implements ClusterAccess, AutoCloseable {
 
     @Override
     public void writeStatus(PolicyKey key, ObjectNode status) {
-        PolicyCache.api(client)
+        client.genericKubernetesResources(CustomResources.POLICIES)
                 .inNamespace(key.namespace())
                 .withName(key.name())
                 .subresource("status")
@@ -169,13 +156,7 @@ final class ControllerRunner implements ClusterAccess, AutoCloseable {
         ObjectNode patch = JsonTrees.object();
         ObjectNode metadata = patch.putObject("metadata").put("resourceVersion", pod.resourceVersion());
         annotations.forEach(metadata.putObject("annotations")::put);
-        client.resource(new PodBuilder()
-                        .withNewMetadata()
-                        .withNamespace(pod.namespace())
-                        .withName(pod.name())
-                        .endMetadata()
-                        .build())
-                .patch(PatchContext.of(PatchType.JSON_MERGE), patch.toString());
+        PodApi.of(client, pod).patch(PatchContext.of(PatchType.JSON_MERGE), patch.toString());
     }
 
     @Override
@@ -223,7 +204,6 @@ final class ControllerRunner implements ClusterAccess, AutoCloseable {
 
     @Override
     public void close() {
-        policies.onChange(_ -> {});
         layerCache.stopTelling();
         informer.close();
         threads.shutdownNow();

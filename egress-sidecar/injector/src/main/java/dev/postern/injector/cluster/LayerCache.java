@@ -1,7 +1,6 @@
 package dev.postern.injector.cluster;
 
 import static dev.postern.injector.cluster.CustomResources.part;
-import static dev.postern.injector.cluster.CustomResources.type;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
@@ -12,9 +11,9 @@ import dev.postern.injector.layers.Services;
 import dev.postern.injector.pod.JsonTrees;
 import io.fabric8.kubernetes.api.model.GenericKubernetesResource;
 import io.fabric8.kubernetes.api.model.Namespace;
+import io.fabric8.kubernetes.api.model.ObjectMeta;
 import io.fabric8.kubernetes.api.model.Service;
 import io.fabric8.kubernetes.client.KubernetesClient;
-import io.fabric8.kubernetes.client.dsl.base.ResourceDefinitionContext;
 import io.fabric8.kubernetes.client.informers.SharedIndexInformer;
 import io.fabric8.kubernetes.client.informers.cache.Cache;
 import io.fabric8.kubernetes.client.informers.cache.ReducedStateItemStore;
@@ -27,15 +26,14 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Every ClusterEgressPolicy and EgressGrant, the namespaces' labels and the Services' ports. Answers come straight from
  * the informers' stores, so they are complete as soon as the constructor returns.
  */
 public final class LayerCache implements Layers.Source {
-    static final ResourceDefinitionContext CLUSTER_POLICIES = type(Guardrail.KIND, "clusteregresspolicies", false);
-    static final ResourceDefinitionContext GRANTS = type(Grant.KIND, "egressgrants", true);
-
     private static final String BY_POD = "pod";
     private static final int REMEMBERED_SERVICES = 20_000;
 
@@ -52,7 +50,7 @@ public final class LayerCache implements Layers.Source {
         default void grantDeleted(Stored<Grant> grant) {}
     }
 
-    private record Version<T>(String version, T compiled) {}
+    record Version<T>(String version, T compiled) {}
 
     private final KubernetesClient client;
     private final Services services;
@@ -82,21 +80,21 @@ public final class LayerCache implements Layers.Source {
                         "spec.ports"))
                 .removeNamespaceIndex();
         namespaces = client.namespaces().withLimit(200L).runnableInformer(0);
-        policies = client.genericKubernetesResources(CLUSTER_POLICIES)
+        policies = client.genericKubernetesResources(CustomResources.CLUSTER_POLICIES)
                 .withLimit(100L)
                 .runnableInformer(0);
-        grants = client.genericKubernetesResources(GRANTS)
+        grants = client.genericKubernetesResources(CustomResources.GRANTS)
                 .inAnyNamespace()
                 .withLimit(100L)
                 .runnableInformer(0)
                 .addIndexers(Map.of(BY_POD, grant -> List.of(podUid(grant))));
         serviceInformer.addEventHandler(new Changes<Service>((_, now) -> serviceChanged(now), this::serviceChanged));
         namespaces.addEventHandler(new Changes<Namespace>(this::namespaceChanged, _ -> {}));
-        policies.addEventHandler(new Changes<>(this::policyChanged, gone -> {
+        policies.addEventHandler(CustomResources.onNewVersion(_ -> tell(_ -> true), gone -> {
             compiledPolicies.remove(gone.getMetadata().getName());
             tell(_ -> true);
         }));
-        grants.addEventHandler(new Changes<>(this::grantChanged, this::grantDeleted));
+        grants.addEventHandler(CustomResources.onNewVersion(this::grantChanged, this::grantDeleted));
         informers().forEach(SharedIndexInformer::run);
     }
 
@@ -129,20 +127,12 @@ public final class LayerCache implements Layers.Source {
     }
 
     List<Stored<Guardrail>> storedPolicies() {
-        return byName(policies.getStore().list()).stream()
-                .map(policy -> new Stored<>(
-                        policy,
-                        compile(
-                                compiledPolicies,
-                                policy,
-                                Guardrail::used,
-                                spec -> Guardrail.compile(policy.getMetadata().getName(), spec, services))))
-                .toList();
+        return byName(policies.getStore().list()).map(this::storedPolicy).toList();
     }
 
     @Override
     public List<Grant> grants(String podUid) {
-        return byName(grants.getIndexer().byIndex(BY_POD, podUid)).stream()
+        return byName(grants.getIndexer().byIndex(BY_POD, podUid))
                 .map(grant -> stored(grant).compiled())
                 .toList();
     }
@@ -161,22 +151,28 @@ public final class LayerCache implements Layers.Source {
         return namespace == null ? Map.of() : namespace.getMetadata().getLabels();
     }
 
+    /** Answers from memory, so it may be called often. */
+    @Nullable
+    String cachedLabel(String namespace, String key) {
+        Namespace found = namespaces.getStore().getByKey(namespace);
+        return found == null ? null : found.getMetadata().getLabels().get(key);
+    }
+
+    private Stored<Guardrail> storedPolicy(GenericKubernetesResource policy) {
+        String name = policy.getMetadata().getName();
+        Function<JsonNode, Guardrail> compiler = spec -> Guardrail.compile(name, spec, services);
+        return new Stored<>(policy, compile(compiledPolicies, policy, Guardrail::used, compiler));
+    }
+
     private Stored<Grant> stored(GenericKubernetesResource grant) {
-        return new Stored<>(
-                grant,
-                compile(
-                        compiledGrants,
-                        grant,
-                        Grant::used,
-                        spec -> Grant.compile(
-                                grant.getMetadata().getNamespace(),
-                                grant.getMetadata().getName(),
-                                spec,
-                                services)));
+        ObjectMeta metadata = grant.getMetadata();
+        Function<JsonNode, Grant> compiler =
+                spec -> Grant.compile(metadata.getNamespace(), metadata.getName(), spec, services);
+        return new Stored<>(grant, compile(compiledGrants, grant, Grant::used, compiler));
     }
 
     /** Parses an object again only if its spec, or a Service that it names, has changed. */
-    private <T> T compile(
+    <T> T compile(
             Map<String, Version<T>> known,
             GenericKubernetesResource resource,
             Function<T, Map<String, JsonNode>> used,
@@ -223,17 +219,9 @@ public final class LayerCache implements Layers.Source {
         }
     }
 
-    private void policyChanged(Optional<GenericKubernetesResource> old, GenericKubernetesResource now) {
-        if (CustomResources.isNewVersion(old, now)) {
-            tell(_ -> true);
-        }
-    }
-
-    private void grantChanged(Optional<GenericKubernetesResource> old, GenericKubernetesResource now) {
-        if (CustomResources.isNewVersion(old, now)) {
-            grantListener.grantAdded(stored(now));
-            tell(pod -> pod.namespace().equals(now.getMetadata().getNamespace()));
-        }
+    private void grantChanged(GenericKubernetesResource grant) {
+        grantListener.grantAdded(stored(grant));
+        tell(pod -> pod.namespace().equals(grant.getMetadata().getNamespace()));
     }
 
     private void grantDeleted(GenericKubernetesResource gone) {
@@ -242,14 +230,13 @@ public final class LayerCache implements Layers.Source {
         compiledGrants.remove(Cache.metaNamespaceKeyFunc(gone));
     }
 
-    private void tell(Predicate<CoveredPod> pods) {
+    void tell(Predicate<CoveredPod> pods) {
         podListener.accept(pods);
     }
 
-    private static List<GenericKubernetesResource> byName(List<GenericKubernetesResource> resources) {
+    private static Stream<GenericKubernetesResource> byName(List<GenericKubernetesResource> resources) {
         return resources.stream()
-                .sorted(Comparator.comparing(resource -> resource.getMetadata().getName()))
-                .toList();
+                .sorted(Comparator.comparing(resource -> resource.getMetadata().getName()));
     }
 
     private static String podUid(GenericKubernetesResource grant) {

@@ -21,17 +21,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Writes the statuses of ClusterEgressPolicies and EgressGrants, and the Events that are the record of each grant. */
-final class LayerReporter implements LayerCache.GrantListener {
+record LayerReporter(KubernetesClient client, LayerCache cache) implements LayerCache.GrantListener {
     private static final Logger LOG = LoggerFactory.getLogger(LayerReporter.class);
     private static final int MAX_MESSAGE = 1000;
-
-    private final KubernetesClient client;
-    private final LayerCache cache;
-
-    LayerReporter(KubernetesClient client, LayerCache cache) {
-        this.client = client;
-        this.cache = cache;
-    }
 
     void report(List<PodReport> pods, Instant now) {
         Map<String, PodReport> byUid = new HashMap<>();
@@ -117,10 +109,10 @@ final class LayerReporter implements LayerCache.GrantListener {
         ObjectNode patch = JsonTrees.object().set("status", status);
         patch.putObject("metadata").put("uid", metadata.getUid());
         (stored.compiled() instanceof Grant
-                        ? client.genericKubernetesResources(LayerCache.GRANTS)
+                        ? client.genericKubernetesResources(CustomResources.GRANTS)
                                 .inNamespace(metadata.getNamespace())
                                 .withName(metadata.getName())
-                        : client.genericKubernetesResources(LayerCache.CLUSTER_POLICIES)
+                        : client.genericKubernetesResources(CustomResources.CLUSTER_POLICIES)
                                 .withName(metadata.getName()))
                 .subresource("status")
                 .patch(PatchContext.of(PatchType.JSON_MERGE), patch.toString());

@@ -51,8 +51,7 @@ record LayerStatus(int generation, JsonNode before, Instant now) {
         if (!now.isBefore(grant.ends())) {
             return inForce(false, EXPIRED, "The grant ended at " + grant.ends() + ".");
         }
-        boolean ours = pod != null && pod.pod().namespace().equals(grant.namespace());
-        if (pod == null || !ours) {
+        if (pod == null || !pod.pod().namespace().equals(grant.namespace())) {
             return now.isBefore(created.plus(POD_WAIT))
                     ? inForce(false, "Pending", "Waiting for the pod.")
                     : inForce(false, "PodGone", "The pod is gone. A later pod of the same name needs its own grant.");

@@ -2,7 +2,6 @@ package dev.postern.injector.cluster;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.postern.injector.pod.JsonTrees;
-import io.fabric8.kubernetes.api.model.PodBuilder;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.dsl.base.PatchContext;
 import io.fabric8.kubernetes.client.dsl.base.PatchType;
@@ -49,18 +48,10 @@ final class PodConditions implements AutoCloseable {
     }
 
     private void patch(CoveredPod pod, PodCondition condition) {
-        client.resource(new PodBuilder()
-                        .withNewMetadata()
-                        .withNamespace(pod.namespace())
-                        .withName(pod.name())
-                        .endMetadata()
-                        .build())
+        JsonNode patch = condition.toPatch(pod.uid(), stored.get(pod.uid()), Instant.now());
+        PodApi.of(client, pod)
                 .subresource("status")
-                .patch(
-                        PatchContext.of(PatchType.STRATEGIC_MERGE),
-                        condition
-                                .toPatch(pod.uid(), stored.get(pod.uid()), Instant.now())
-                                .toString());
+                .patch(PatchContext.of(PatchType.STRATEGIC_MERGE), patch.toString());
     }
 
     void forget(CoveredPod pod) {

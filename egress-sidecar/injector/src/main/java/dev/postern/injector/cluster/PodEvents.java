@@ -36,13 +36,8 @@ final class PodEvents implements AutoCloseable {
         String before =
                 said.computeIfAbsent(pod.uid(), _ -> new ConcurrentHashMap<>()).put(reason, digest);
         if (!digest.equals(before)) {
-            sender.execute(() -> send(pod, reason, message, digest));
+            sender.execute(() -> record(pod, reason, message));
         }
-    }
-
-    /** Returns once it is sent. Its name keeps the API server from taking the same words twice. */
-    void record(CoveredPod pod, String reason, String message) {
-        send(pod, reason, message, PodDocument.revisionOf(message));
     }
 
     void forget(CoveredPod pod) {
@@ -70,8 +65,9 @@ final class PodEvents implements AutoCloseable {
                 .withCount(1);
     }
 
-    private void send(CoveredPod pod, String reason, String message, String digest) {
-        Event event = about(pod.namespace(), pod.name(), pod.uid(), pod.uid() + "." + digest)
+    /** Returns once it is sent. Its name keeps the API server from taking the same words twice. */
+    void record(CoveredPod pod, String reason, String message) {
+        Event event = about(pod.namespace(), pod.name(), pod.uid(), pod.uid() + "." + PodDocument.revisionOf(message))
                 .withType("Warning")
                 .withReason(reason)
                 .withMessage(Printable.of(message, MAX_MESSAGE))

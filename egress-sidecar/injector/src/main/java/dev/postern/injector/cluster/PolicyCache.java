@@ -1,19 +1,14 @@
 package dev.postern.injector.cluster;
 
+import static dev.postern.injector.cluster.CustomResources.POLICIES;
 import static dev.postern.injector.cluster.CustomResources.part;
-import static dev.postern.injector.cluster.CustomResources.version;
 import static java.util.stream.Collectors.toSet;
 
 import dev.postern.injector.cluster.ClusterAccess.StoredPolicy;
 import dev.postern.injector.layers.Services;
 import dev.postern.injector.pod.NamedPolicy;
-import dev.postern.injector.pod.Names;
 import io.fabric8.kubernetes.api.model.GenericKubernetesResource;
-import io.fabric8.kubernetes.api.model.GenericKubernetesResourceList;
 import io.fabric8.kubernetes.client.KubernetesClient;
-import io.fabric8.kubernetes.client.dsl.MixedOperation;
-import io.fabric8.kubernetes.client.dsl.Resource;
-import io.fabric8.kubernetes.client.dsl.base.ResourceDefinitionContext;
 import io.fabric8.kubernetes.client.informers.SharedIndexInformer;
 import io.fabric8.kubernetes.client.informers.cache.Cache;
 import java.util.List;
@@ -21,38 +16,32 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Consumer;
 import java.util.regex.Pattern;
 
 /** Every EgressPolicy in the cluster, each parsed once for each generation and each change to its Services. */
 public final class PolicyCache {
     private static final Pattern POSSIBLE_NAME = Pattern.compile("[a-z0-9][a-z0-9.-]*");
-    private static final ResourceDefinitionContext TYPE =
-            CustomResources.type(Names.POLICY_KIND, "egresspolicies", true);
-
-    private record ParsedVersion(String version, Services.Compiled compiled) {}
 
     private final KubernetesClient client;
     private final LayerCache layerCache;
+    private final Services services;
     private final SharedIndexInformer<GenericKubernetesResource> informer;
-    private final Map<String, ParsedVersion> compiled = new ConcurrentHashMap<>();
-    private volatile Consumer<PolicyKey> listener = _ -> {};
+    private final Map<String, LayerCache.Version<Services.Compiled>> compiled = new ConcurrentHashMap<>();
 
     /** Returns once it holds every policy. */
     public PolicyCache(KubernetesClient client, LayerCache layerCache) {
         this.layerCache = layerCache;
+        this.services = layerCache.services();
         this.client = client;
-        informer = api(client).inAnyNamespace().withLimit(100L).runnableInformer(0);
-        informer.addEventHandler(new Changes<>(this::changed, policy -> {
+        informer = client.genericKubernetesResources(POLICIES)
+                .inAnyNamespace()
+                .withLimit(100L)
+                .runnableInformer(0);
+        informer.addEventHandler(CustomResources.onNewVersion(this::changed, policy -> {
             compiled.remove(Cache.metaNamespaceKeyFunc(policy));
-            listener.accept(PolicyKey.of(policy));
+            changed(policy);
         }));
         informer.run();
-    }
-
-    static MixedOperation<GenericKubernetesResource, GenericKubernetesResourceList, Resource<GenericKubernetesResource>>
-            api(KubernetesClient client) {
-        return client.genericKubernetesResources(TYPE);
     }
 
     /** On a cache miss it asks the API server, since a policy and its first pod are often applied together. */
@@ -60,11 +49,12 @@ public final class PolicyCache {
         return cached(new PolicyKey(namespace, name))
                 .or(() -> Optional.of(name)
                         .filter(POSSIBLE_NAME.asMatchPredicate())
-                        .map(_ -> api(client)
+                        .map(_ -> client.genericKubernetesResources(POLICIES)
                                 .inNamespace(namespace)
                                 .withName(name)
                                 .get())
-                        .map(policy -> parse(policy).policy()))
+                        .map(policy ->
+                                services.compile(name, part(policy, "spec")).policy()))
                 .orElseGet(() -> new NamedPolicy.Missing(name));
     }
 
@@ -97,30 +87,15 @@ public final class PolicyCache {
                 .toList();
     }
 
-    /** Tells of each change to a spec, and of each deletion. There is one listener, the leader. */
-    void onChange(Consumer<PolicyKey> newListener) {
-        listener = newListener;
-    }
-
     private NamedPolicy compile(GenericKubernetesResource policy) {
-        String key = Cache.metaNamespaceKeyFunc(policy);
-        ParsedVersion known = compiled.get(key);
-        if (known == null
-                || !known.version().equals(version(policy))
-                || !layerCache.services().match(known.compiled().used())) {
-            known = new ParsedVersion(version(policy), parse(policy));
-            compiled.put(key, known);
-        }
-        return known.compiled().policy();
+        String name = policy.getMetadata().getName();
+        return layerCache
+                .compile(compiled, policy, Services.Compiled::used, spec -> services.compile(name, spec))
+                .policy();
     }
 
-    private void changed(Optional<GenericKubernetesResource> old, GenericKubernetesResource policy) {
-        if (CustomResources.isNewVersion(old, policy)) {
-            listener.accept(PolicyKey.of(policy));
-        }
-    }
-
-    private Services.Compiled parse(GenericKubernetesResource policy) {
-        return layerCache.services().compile(policy.getMetadata().getName(), part(policy, "spec"));
+    private void changed(GenericKubernetesResource policy) {
+        PolicyKey key = PolicyKey.of(policy);
+        layerCache.tell(pod -> key.equals(pod.policy()));
     }
 }

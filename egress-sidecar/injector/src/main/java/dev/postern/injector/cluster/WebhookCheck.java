@@ -30,7 +30,7 @@ public final class WebhookCheck {
 
     private static boolean isRefused(KubernetesClient client, String namespace) {
         try {
-            PolicyCache.api(client)
+            client.genericKubernetesResources(CustomResources.POLICIES)
                     .inNamespace(namespace)
                     .resource(new GenericKubernetesResourceBuilder()
                             .withApiVersion(Names.API_VERSION)
