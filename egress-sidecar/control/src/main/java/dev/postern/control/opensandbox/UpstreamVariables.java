@@ -79,7 +79,8 @@ record UpstreamVariables(
                 proxy == null ? flags.upstreamProxy() : proxy,
                 roots,
                 storesSecrets,
-                flags.fakeAddresses());
+                flags.fakeAddresses(),
+                flags.apiServer());
     }
 
     /** A mounted Secret often has a key beside its certificates. */

@@ -7,8 +7,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.postern.control.state.ControlSnapshot;
 import dev.postern.control.telemetry.PostTarget;
 import dev.postern.policy.Action;
+import dev.postern.policy.Address;
 import dev.postern.policy.Rule;
 import dev.postern.proxy.ConfigurationException;
+import dev.postern.proxy.SidecarConfig;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -171,6 +173,14 @@ class OpenSandboxSettingsTest {
     @ValueSource(strings = {"0", "65536", "90-80", "80,443", "https", "80-", "443 # web"})
     void aBadLineOfThePortCapIsAnError(String line) {
         assertThatThrownBy(() -> portCap("# ports\n" + line)).hasMessageContaining("line 2");
+    }
+
+    @Test
+    void withoutVariablesEverySettingOfTheCommandStays() throws ConfigurationException {
+        SidecarConfig flags = new SidecarConfig(directory, null, List.of(), SidecarConfig.DNS_TIMEOUT, null, null)
+                .withApiServer(Address.parse("10.96.0.1"));
+
+        assertThat(read().upstreams().applyTo(flags, true)).isEqualTo(flags);
     }
 
     private List<Rule> portCap(String content) throws IOException {
