@@ -12,7 +12,6 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Posts each denied name, one at a time and in order. All of it runs on the data plane's event loop. */
@@ -27,14 +26,12 @@ final class DenyWebhook {
     private final Poster poster;
     private final String sandboxId;
     private final @Nullable Token token;
-    private final Outage outage;
     private boolean sending;
 
-    DenyWebhook(Poster poster, String sandboxId, @Nullable Token token, Consumer<String> warnings) {
+    DenyWebhook(Poster poster, String sandboxId, @Nullable Token token) {
         this.poster = poster;
         this.sandboxId = sandboxId;
         this.token = token;
-        this.outage = new Outage("the deny webhook at " + poster, warnings);
     }
 
     void observe(Decision decision) {
@@ -77,7 +74,6 @@ final class DenyWebhook {
     private void attempt(Map<String, String> headers, byte[] body, int retry) {
         Future<Integer> status = poster.post(headers, body);
         status.addListener(_ -> {
-            outage.note(status);
             if (retry < RETRIES && (!status.isSuccess() || status.getNow() >= 500)) {
                 poster.loop().schedule(() -> attempt(headers, body, retry + 1), 1L << retry, TimeUnit.SECONDS);
             } else {

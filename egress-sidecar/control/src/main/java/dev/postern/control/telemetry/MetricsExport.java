@@ -2,36 +2,31 @@ package dev.postern.control.telemetry;
 
 import dev.postern.policy.Policy;
 import dev.postern.policy.Verdict;
+import dev.postern.proxy.Sidecar;
 import dev.postern.proxy.log.Decision;
 import dev.postern.proxy.status.Metrics;
-import io.netty.util.concurrent.Future;
 import java.time.Instant;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Consumer;
 import java.util.function.LongSupplier;
-import java.util.function.Supplier;
 
 /** Sends the sidecar's counters by OTLP, under OpenSandbox's names. All of it runs on the data plane's event loop. */
 final class MetricsExport {
-    /** Where the figures that are not counted here come from. */
-    record Sources(Metrics metrics, Supplier<Policy> policy, LongSupplier failedUpdates) {}
-
     private final Instant start = Instant.now();
     private final HostLoad host = new HostLoad();
     private final Map<String, Long> failedLookups = new TreeMap<>();
     private final Poster poster;
     private final TelemetrySettings settings;
-    private final Sources sources;
-    private final Outage outage;
+    private final Sidecar sidecar;
+    private final LongSupplier failedUpdates;
     private long deniedLookups;
 
-    MetricsExport(Poster poster, TelemetrySettings settings, Sources sources, Consumer<String> warnings) {
+    MetricsExport(Poster poster, TelemetrySettings settings, Sidecar sidecar, LongSupplier failedUpdates) {
         this.poster = poster;
         this.settings = settings;
-        this.sources = sources;
-        this.outage = new Outage("the OTLP collector at " + poster, warnings);
+        this.sidecar = sidecar;
+        this.failedUpdates = failedUpdates;
     }
 
     void observe(Decision decision) {
@@ -52,16 +47,12 @@ final class MetricsExport {
     }
 
     private void export() {
-        Future<Integer> status = poster.post(Map.of("Content-Type", "application/x-protobuf"), collect());
-        status.addListener(_ -> {
-            outage.note(status);
-            scheduleNext();
-        });
+        poster.post(Map.of("Content-Type", "application/x-protobuf"), collect()).addListener(_ -> scheduleNext());
     }
 
     private byte[] collect() {
-        Metrics metrics = sources.metrics;
-        Policy policy = sources.policy.get();
+        Metrics metrics = sidecar.metrics();
+        Policy policy = sidecar.decider().policy();
         OtlpRequest request = new OtlpRequest(settings.attributes(), start);
         Metrics.Histogram lookups = metrics.dnsUpstreamSeconds();
         request.histogram("dns.query.duration", "s", lookups.bounds(), lookups.counts(), lookups.sum());
@@ -69,9 +60,7 @@ final class MetricsExport {
         request.counter("policy.denied_total", deniedLookups);
         request.counter("nftables.updates.count", metrics.firewallUpdates());
         request.counter(
-                "nftables.updates.failed_total",
-                "operation",
-                Map.of("static_apply", sources.failedUpdates.getAsLong()));
+                "nftables.updates.failed_total", "operation", Map.of("static_apply", failedUpdates.getAsLong()));
         request.gauge(
                 "nftables.rules.count",
                 "{element}",

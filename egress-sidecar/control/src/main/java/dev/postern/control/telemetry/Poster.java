@@ -1,6 +1,9 @@
 package dev.postern.control.telemetry;
 
+import dev.postern.policy.Address;
 import dev.postern.policy.Version;
+import dev.postern.proxy.Sidecar;
+import dev.postern.proxy.log.Diagnostics;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFutureListener;
@@ -22,44 +25,44 @@ import io.netty.util.concurrent.Promise;
 import java.io.IOException;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Supplier;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** Posts to one endpoint over the sidecar's own sockets, a connection at a time. It follows no redirect. */
 final class Poster {
     private static final int TIMEOUT_SECONDS = 5;
 
-    private final EventExecutor loop;
+    private final Sidecar sidecar;
+    private final String role;
     private final PostTarget endpoint;
-    private final Supplier<Future<? extends Channel>> dialer;
+    private final Predicate<Address> guard;
     private final @Nullable SslContext tls;
     private final String userAgent = "postern/" + Version.current();
+    private boolean failing;
 
-    /** {@code dialer} connects to the endpoint, on {@code loop}. {@code tls} is null for plain HTTP. */
-    Poster(
-            EventExecutor loop,
-            PostTarget endpoint,
-            Supplier<Future<? extends Channel>> dialer,
-            @Nullable SslContext tls) {
-        this.loop = loop;
+    /** {@code role} names the endpoint in warnings. Only an address that {@code guard} accepts is dialled. */
+    Poster(Sidecar sidecar, String role, PostTarget endpoint, Predicate<Address> guard, @Nullable SslContext tls) {
+        this.sidecar = sidecar;
+        this.role = role;
         this.endpoint = endpoint;
-        this.dialer = dialer;
-        this.tls = tls;
+        this.guard = guard;
+        this.tls = endpoint.tls() ? tls : null;
     }
 
     EventExecutor loop() {
-        return loop;
+        return sidecar.loop();
     }
 
     /** Gives the response's status. Call it on the loop. */
     Future<Integer> post(Map<String, String> headers, byte[] body) {
-        Promise<Integer> status = loop.newPromise();
-        Future<?> timer = loop.schedule(
-                () -> status.tryFailure(new IOException("no answer in " + TIMEOUT_SECONDS + " s")),
-                TIMEOUT_SECONDS,
-                TimeUnit.SECONDS);
+        Promise<Integer> status = loop().newPromise();
+        Future<?> timer = loop().schedule(
+                        () -> status.tryFailure(new IOException("no answer in " + TIMEOUT_SECONDS + " s")),
+                        TIMEOUT_SECONDS,
+                        TimeUnit.SECONDS);
         status.addListener(_ -> timer.cancel(false));
-        Future<? extends Channel> dialled = dialer.get();
+        status.addListener(_ -> warnOfOutage(status));
+        Future<? extends Channel> dialled = sidecar.dialOut(endpoint.host(), endpoint.port(), guard);
         dialled.addListener(_ -> {
             if (!dialled.isSuccess()) {
                 status.tryFailure(dialled.cause());
@@ -96,9 +99,16 @@ final class Poster {
         return request;
     }
 
-    @Override
-    public String toString() {
-        return endpoint.toString();
+    /** Warns once when the endpoint starts to fail, and again only after it has recovered. */
+    private void warnOfOutage(Future<Integer> status) {
+        boolean failed = !status.isSuccess() || status.getNow() >= 300;
+        if (failed && !failing) {
+            String cause = status.isSuccess()
+                    ? "status " + status.getNow()
+                    : status.cause().getMessage();
+            Diagnostics.warn("Cannot post to " + role + " at " + endpoint + ": " + cause);
+        }
+        failing = failed;
     }
 
     private static final class StatusReader extends SimpleChannelInboundHandler<HttpObject> {

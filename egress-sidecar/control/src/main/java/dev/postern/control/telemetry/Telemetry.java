@@ -78,13 +78,12 @@ public final class Telemetry {
             return;
         }
         String host = HostNames.normalize(endpoint.host());
-        Poster poster = poster(
-                sidecar,
-                endpoint,
+        Predicate<Address> guard =
                 address -> !sidecar.decider().surroundings().kindOf(address).guarded()
-                        && !forbidden.test(Flow.tcp(host, address, endpoint.port())));
+                        && !forbidden.test(Flow.tcp(host, address, endpoint.port()));
+        Poster poster = new Poster(sidecar, "the deny webhook", endpoint, guard, tls);
         String sandboxId = settings.attributes().getOrDefault(TelemetrySettings.SANDBOX_ID, "");
-        sidecar.observe(new DenyWebhook(poster, sandboxId, token, Diagnostics::warn)::observe);
+        sidecar.observe(new DenyWebhook(poster, sandboxId, token)::observe);
     }
 
     /** The collector is the operator's choice, and may be anywhere. */
@@ -93,18 +92,9 @@ public final class Telemetry {
         if (endpoint == null) {
             return;
         }
-        var sources = new MetricsExport.Sources(
-                sidecar.metrics(), () -> sidecar.decider().policy(), failedUpdates);
-        var export = new MetricsExport(poster(sidecar, endpoint, _ -> true), settings, sources, Diagnostics::warn);
+        Poster poster = new Poster(sidecar, "the OTLP collector", endpoint, _ -> true, tls);
+        MetricsExport export = new MetricsExport(poster, settings, sidecar, failedUpdates);
         sidecar.observe(export::observe);
         export.scheduleNext();
-    }
-
-    private Poster poster(Sidecar sidecar, PostTarget endpoint, Predicate<Address> guard) {
-        return new Poster(
-                sidecar.loop(),
-                endpoint,
-                () -> sidecar.dialOut(endpoint.host(), endpoint.port(), guard),
-                endpoint.tls() ? tls : null);
     }
 }
