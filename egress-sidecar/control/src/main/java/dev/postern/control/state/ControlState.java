@@ -11,6 +11,7 @@ import java.io.IOException;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -51,7 +52,8 @@ public final class ControlState implements RequestEditor {
     }
 
     /** {@code change} gives null to leave all as it is. */
-    public synchronized @Nullable PolicyDocument changePolicy(PolicyChange change) {
+    public synchronized @Nullable PolicyDocument changePolicy(
+            Function<PolicyDocument, @Nullable PolicyDocument> change) {
         PolicyDocument next = change.apply(current.document());
         if (next == null) {
             return null;
@@ -64,11 +66,6 @@ public final class ControlState implements RequestEditor {
         }
         write(current.withWritten(next), true);
         return next;
-    }
-
-    public interface PolicyChange {
-        @Nullable
-        PolicyDocument apply(PolicyDocument inForce);
     }
 
     public synchronized @Nullable Vault changeVault(UnaryOperator<@Nullable Vault> change) {
