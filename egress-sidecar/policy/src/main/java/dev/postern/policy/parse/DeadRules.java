@@ -66,11 +66,7 @@ final class DeadRules {
         if (action == Action.DENY
                 && AddressKind.of(range.first()) == AddressKind.LOOPBACK
                 && AddressKind.of(range.last()) == AddressKind.LOOPBACK) {
-            problems.warn(
-                    host.line(),
-                    host.text(),
-                    "Loopback never leaves the pod and is never filtered.",
-                    "Remove the rule.");
+            problems.warn(host, "Loopback never leaves the pod and is never filtered.", "Remove the rule.");
         }
     }
 
@@ -98,15 +94,13 @@ final class DeadRules {
                 && pattern.toString().matches("\\*[a-z0-9][^*.]*\\.[^*.]+")) {
             String rest = pattern.name().substring(1);
             problems.warn(
-                    host.line(),
-                    host.text(),
+                    host,
                     "This * never crosses a dot, so names such as www." + rest + " are not denied.",
                     "To deny them, add \"*." + rest + "\".");
         }
         if (!pattern.wildcard() && !pattern.isAny() && pattern.name().indexOf('.') < 0) {
             problems.warn(
-                    host.line(),
-                    host.text(),
+                    host,
                     "A rule matches the full name that is looked up, and this name has no domain.",
                     Preset.named(pattern.name()) != null
                             ? "For the preset, write preset: " + pattern.name() + "."

@@ -30,13 +30,17 @@ final class HttpPatterns {
                     "Write " + readings.getLast() + ".");
         }
         HttpPattern pattern = HttpPattern.of(method, path);
-        for (String segment : pattern.segments()) {
+        requireWholeStars(pattern.segments());
+        return pattern;
+    }
+
+    static void requireWholeStars(List<String> segments) throws Mistake {
+        for (String segment : segments) {
             if (segment.contains("**") && !segment.equals("**")) {
                 throw new Mistake(
                         "** can only be a whole segment.", "Use /** for any number of segments, or * within one.");
             }
         }
-        return pattern;
     }
 
     static String method(String text) throws Mistake {

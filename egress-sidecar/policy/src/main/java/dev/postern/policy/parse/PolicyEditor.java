@@ -93,10 +93,7 @@ public final class PolicyEditor {
 
     private @Nullable String intoSpec(MappingNode manifest) {
         NodeTuple spec = field(manifest, "spec");
-        if (spec != null && spec.getValueNode() instanceof MappingNode map) {
-            return intoPolicy(map);
-        }
-        return null;
+        return spec != null && spec.getValueNode() instanceof MappingNode map ? intoPolicy(map) : null;
     }
 
     private @Nullable String intoPolicy(MappingNode policy) {

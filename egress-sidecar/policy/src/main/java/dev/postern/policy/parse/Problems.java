@@ -72,6 +72,10 @@ final class Problems {
         }
     }
 
+    void warn(Node.Scalar value, String cause, String fix) {
+        warn(value.line(), value.text(), cause, fix);
+    }
+
     int errorCount() {
         return errorCount;
     }

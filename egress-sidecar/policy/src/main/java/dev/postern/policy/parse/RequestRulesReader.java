@@ -131,7 +131,7 @@ final class RequestRulesReader {
             throw new Mistake(
                     "This is not a repository's path.", "Leave out the scheme and the host, as in repo: acme/site.");
         }
-        requireWholeStars(segments);
+        HttpPatterns.requireWholeStars(segments);
         return path;
     }
 
@@ -142,15 +142,8 @@ final class RequestRulesReader {
                     "Git allows no ref of this name.",
                     "Write a branch such as \"agent/**\", or a full name such as \"refs/tags/v*\".");
         }
-        requireWholeStars(List.of(ref.split("/", -1)));
+        HttpPatterns.requireWholeStars(List.of(ref.split("/", -1)));
         return ref;
-    }
-
-    private static void requireWholeStars(List<String> segments) throws Mistake {
-        if (segments.stream().anyMatch(segment -> segment.contains("**") && !segment.equals("**"))) {
-            throw new Mistake(
-                    "** can only be a whole segment.", "Use /** for any number of segments, or * within one.");
-        }
     }
 
     static String tool(String text) throws Mistake {

@@ -300,24 +300,20 @@ final class RuleReader {
             Node.Scalar text = values.scalar(item, "http");
             try {
                 if (text != null && pathSegments <= Limits.PATH_SEGMENTS) {
-                    patterns.add(HttpPatterns.parse(text.text()));
-                    pathSegments += patterns.getLast().segments().size();
-                    warnOfRareMethod(patterns.getLast().method(), text);
+                    HttpPattern pattern = HttpPatterns.parse(text.text());
+                    patterns.add(pattern);
+                    pathSegments += pattern.segments().size();
+                    if (!HttpPatterns.USUAL_METHODS.contains(pattern.method())) {
+                        problems.warn(
+                                text,
+                                pattern.method() + " is not a usual HTTP method.",
+                                "Check its spelling; * is any method.");
+                    }
                 }
             } catch (Mistake mistake) {
                 problems.error(item, mistake);
             }
         }
         return List.copyOf(patterns);
-    }
-
-    private void warnOfRareMethod(String method, Node.Scalar text) {
-        if (!HttpPatterns.USUAL_METHODS.contains(method)) {
-            problems.warn(
-                    text.line(),
-                    text.text(),
-                    method + " is not a usual HTTP method.",
-                    "Check its spelling; * is any method.");
-        }
     }
 }

@@ -5,6 +5,7 @@ import dev.postern.policy.LabelSelector.Requirement;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -43,9 +44,9 @@ final class SelectorReader {
     private Requirement expression(Node.Mapping expression) {
         values.onlyKeys(expression, "An expression", List.of("key", "operator", "values"));
         Node absent = new Node.Empty(expression.line());
-        String key = text(orElse(expression.get("key"), absent), KEY, "name");
+        String key = text(Objects.requireNonNullElse(expression.get("key"), absent), KEY, "name");
         String operator = values.choice(
-                orElse(expression.get("operator"), absent),
+                Objects.requireNonNullElse(expression.get("operator"), absent),
                 "operator",
                 List.of("in", "notin", "exists", "doesnotexist"));
         Set<String> listed = new HashSet<>();
@@ -58,10 +59,6 @@ final class SelectorReader {
                     "Change the operator or the values.");
         }
         return new Requirement(key, Set.copyOf(listed), "notin".equals(operator) || "doesnotexist".equals(operator));
-    }
-
-    private static Node orElse(@Nullable Node node, Node fallback) {
-        return node == null ? fallback : node;
     }
 
     private String text(Node node, Pattern form, String what) {
