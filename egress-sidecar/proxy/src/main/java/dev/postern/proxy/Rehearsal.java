@@ -162,7 +162,8 @@ public final class Rehearsal {
                 () -> new Status(true, decider, null, null, null, 0, 0, null, List.of(), List.of()),
                 metrics,
                 log.denials(),
-                List.of());
+                List.of(),
+                true);
         InetSocketAddress status = (InetSocketAddress) new StatusServer(routes, log.probeMarks(), _ -> true, network)
                 .listen(loop, new SocketAddress(PodNetwork.LOOPBACK4, 0).toInet())
                 .sync()

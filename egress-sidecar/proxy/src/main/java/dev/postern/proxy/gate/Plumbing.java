@@ -18,7 +18,7 @@ import java.util.List;
  * The links and routes of a new gate. The pod has no link from the moment that its own is moved until the gate is
  * closed by its routing rules, so a crash at any step opens nothing.
  */
-final class Plumbing {
+record Plumbing(Routing gate, Routing pod, Link real, LinkSettings settings) {
     private static final int LOOPBACK = 1;
 
     /** Holds a route to each of the pod's addresses, through the inner link. */
@@ -28,18 +28,6 @@ final class Plumbing {
 
     /** For a pod that has only IPv6, so that it finds the status port where every other pod does. */
     private static final Address STAND_IN4 = Address.parse("169.254.77.2");
-
-    private final Routing gate;
-    private final Routing pod;
-    private final Link real;
-    private final LinkSettings settings;
-
-    Plumbing(Routing gate, Routing pod, Link real, LinkSettings settings) {
-        this.gate = gate;
-        this.pod = pod;
-        this.real = real;
-        this.settings = settings;
-    }
 
     void install() throws IOException {
         configure();

@@ -84,7 +84,7 @@ final class Routing implements AutoCloseable {
      * @param mac in hexadecimal. It is empty for a link that has none
      * @param peer for a veth, the index of its other end
      */
-    record Link(int index, String name, boolean up, boolean loopback, int mtu, String mac, int peer) {}
+    record Link(int index, String name, boolean up, int mtu, String mac, int peer) {}
 
     /** The kernel's description of a link, an address, a route, a neighbour or a rule: a header, then attributes. */
     record Entry(int type, ByteBuffer bytes) {
@@ -156,15 +156,14 @@ final class Routing implements AutoCloseable {
     /** All but loopback. */
     List<Link> links() throws IOException {
         return list(NEW_LINK).stream()
+                .filter(entry -> (entry.bytes.getInt(8) & IFF_LOOPBACK) == 0)
                 .map(entry -> new Link(
                         entry.bytes.getInt(4),
                         Netlink.text(entry.find(IFLA_IFNAME)),
                         (entry.bytes.getInt(8) & IFF_UP) != 0,
-                        (entry.bytes.getInt(8) & IFF_LOOPBACK) != 0,
                         entry.number(IFLA_MTU),
                         HexFormat.of().formatHex(entry.value(IFLA_ADDRESS)),
                         entry.number(IFLA_LINK)))
-                .filter(link -> !link.loopback)
                 .toList();
     }
 

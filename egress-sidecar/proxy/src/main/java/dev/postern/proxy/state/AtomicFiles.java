@@ -29,12 +29,9 @@ public final class AtomicFiles {
         try {
             try (FileChannel channel = FileChannel.open(
                     temporary, Set.of(CREATE_NEW, WRITE), PosixFilePermissions.asFileAttribute(permissions))) {
-                ByteBuffer remaining = ByteBuffer.wrap(content);
-                while (remaining.hasRemaining()) {
+                for (int at = 0; at < content.length; ) {
                     // The JDK copies a heap buffer into a direct one of the same size, and keeps that.
-                    int length = Math.min(remaining.remaining(), 64 * 1024);
-                    int written = channel.write(remaining.slice(remaining.position(), length));
-                    remaining.position(remaining.position() + written);
+                    at += channel.write(ByteBuffer.wrap(content, at, Math.min(content.length - at, 64 * 1024)));
                 }
                 channel.force(false);
             }

@@ -62,13 +62,10 @@ public final class PrometheusText {
         gauge("postern_learned_addresses", "Entries in the ledger.").value(sum(all, Status::learnedAddresses));
         gauge("postern_policy_rules", "Allow and deny rules in force.")
                 .value(sum(all, status -> ruleCount(status.decider().policy())));
+        boolean valid =
+                all.stream().allMatch(each -> each.policyRejection() == null && each.guardrailRejection() == null);
         gauge("postern_policy_valid", "0 while the latest policy or guardrail is rejected.")
-                .value(
-                        all.stream()
-                                        .allMatch(status ->
-                                                status.policyRejection() == null && status.guardrailRejection() == null)
-                                ? 1
-                                : 0);
+                .value(valid ? 1 : 0);
         counter("postern_policy_reloads_total", "Changes of policy or guardrail.")
                 .sample(label("result", "applied"), metrics.policiesApplied)
                 .sample(label("result", "rejected"), metrics.policiesRejected);

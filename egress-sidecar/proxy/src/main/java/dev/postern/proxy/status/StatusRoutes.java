@@ -34,10 +34,6 @@ public final class StatusRoutes {
             return new Reply(status, "text/plain; charset=utf-8", body + "\n");
         }
 
-        static Reply json(String body) {
-            return json(200, body);
-        }
-
         static Reply json(int status, String body) {
             return new Reply(status, "application/json", body + "\n");
         }
@@ -59,10 +55,6 @@ public final class StatusRoutes {
     private final Notices notices = new Notices(InstantSource.system());
     private final AccessRequests requests = new AccessRequests(this::decider, InstantSource.system());
     private final RequestRoutes requestRoutes = new RequestRoutes(requests);
-
-    public StatusRoutes(Supplier<Status> status, Metrics metrics, RecentDenials denials, List<String> searchDomains) {
-        this(status, metrics, denials, searchDomains, true);
-    }
 
     public StatusRoutes(
             Supplier<Status> status,
@@ -114,13 +106,13 @@ public final class StatusRoutes {
                 status.get().ready()
                         ? Reply.text(200, "ok")
                         : Reply.text(503, "not enforcing, or the control API is not listening");
-            case "/status" -> Reply.json(status.get().toJson(notices.latest()));
+            case "/status" -> Reply.json(200, status.get().toJson(notices.latest()));
             case "/metrics" ->
                 new Reply(
                         200,
                         "text/plain; version=0.0.4; charset=utf-8",
                         PrometheusText.render(status.get(), metrics, ownsProcess));
-            case "/denials" -> fromInside ? Reply.json(denials.toJson()) : insideOnly;
+            case "/denials" -> fromInside ? Reply.json(200, denials.toJson()) : insideOnly;
             case "/notices" -> fromInside ? notices(uri) : insideOnly;
             case "/explain" -> fromInside ? explain(uri) : insideOnly;
             default -> Reply.text(404, "Try /healthz, /readyz, /status, /metrics, /denials or /requests.");
@@ -140,7 +132,8 @@ public final class StatusRoutes {
 
     private Reply notices(QueryStringDecoder uri) {
         try {
-            return Reply.json(notices.toJson(Long.parseLong(Objects.requireNonNullElse(parameter(uri, "after"), "0"))));
+            return Reply.json(
+                    200, notices.toJson(Long.parseLong(Objects.requireNonNullElse(parameter(uri, "after"), "0"))));
         } catch (IllegalArgumentException malformed) {
             return Reply.text(400, "after is a time in milliseconds.");
         }
@@ -167,7 +160,7 @@ public final class StatusRoutes {
                         .field("path", PathTokens.mask(RequestPath.withoutQuery(path)))
                         .field("operation", Objects.toString(operation, null));
             }
-            return Reply.json(json.close('}').toString());
+            return Reply.json(200, json.close('}').toString());
         } catch (IllegalArgumentException malformed) {
             return Reply.text(
                     400,
