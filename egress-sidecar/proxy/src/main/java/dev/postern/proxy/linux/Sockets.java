@@ -14,6 +14,7 @@ public final class Sockets {
     public static final int SO_MARK = 36;
     public static final int MSG_PEEK = 0x2;
     public static final int MSG_TRUNC = 0x20;
+    public static final int MSG_MORE = 0x8000;
 
     static final int AF_INET = 2;
     static final int AF_INET6 = 10;
@@ -43,6 +44,7 @@ public final class Sockets {
     private static final int TCP_KEEPIDLE = 4;
     private static final int TCP_KEEPINTVL = 5;
     private static final int TCP_SYNCNT = 7;
+    private static final int TCP_QUICKACK = 12;
     private static final int TCP_CONGESTION = 13;
     private static final int TCP_NOTSENT_LOWAT = 25;
     private static final byte[] RENO = "reno".getBytes(StandardCharsets.US_ASCII);
@@ -102,7 +104,7 @@ public final class Sockets {
     static int tcp(Address peer) {
         int fd = Libc.call(SOCKET, peer.isIpv4() ? AF_INET : AF_INET6, SOCK_STREAM | NONBLOCK_CLOEXEC, 0);
         if (fd >= 0) {
-            setOption(fd, SOL_TCP, TCP_NODELAY, 1);
+            sendAtOnce(fd);
             setOption(fd, SOL_TCP, TCP_NOTSENT_LOWAT, UNSENT_LIMIT);
             resetOnClose(fd);
         }
@@ -113,9 +115,13 @@ public final class Sockets {
         return Libc.call(SOCKET, peer.isIpv4() ? AF_INET : AF_INET6, SOCK_RAW | NONBLOCK_CLOEXEC, SOL_TCP);
     }
 
-    /** The sockets that it accepts inherit the options of {@link #bind}. */
+    /** The sockets that it accepts inherit the options of {@link #bind}, and delay their acknowledgements. */
     static int listen(SocketAddress local) {
-        return listen(bind(local, false));
+        int fd = listen(bind(local, false));
+        if (fd >= 0) {
+            quickAck(fd, false);
+        }
+        return fd;
     }
 
     /** A listener that drops every packet, so a SYN gets neither an answer nor a reset. */
@@ -247,6 +253,16 @@ public final class Sockets {
         NativeBuffer argument = ARGUMENT.get();
         argument.bytes().putInt(0, value);
         return Libc.call(SETSOCKOPT, fd, level, option, argument.address(), Integer.BYTES, 0);
+    }
+
+    /** Also sends what {@link #MSG_MORE} has held back. */
+    public static void sendAtOnce(int fd) {
+        setOption(fd, SOL_TCP, TCP_NODELAY, 1);
+    }
+
+    /** Switching it on also sends an acknowledgement that is due. */
+    public static void quickAck(int fd, boolean on) {
+        setOption(fd, SOL_TCP, TCP_QUICKACK, on ? 1 : 0);
     }
 
     public static void repeatSynOnlyOnce(int fd) {

@@ -40,6 +40,7 @@ final class Connection {
     void start() {
         client.serve(this);
         if (held == null) {
+            client.delayAcks(true);
             client.startWatching(this::wake);
         }
         if (relay.gatekeeper.needsName(destination)) {
@@ -155,6 +156,7 @@ final class Connection {
             failClosed(bug);
         } finally {
             advancing = false;
+            client.uncork();
         }
     }
 

@@ -44,6 +44,12 @@ final class HttpExchange {
             connection.client.peek();
         }
         receive(link.in());
+        if (!isRequestSent(link)) {
+            connection.client.ackPromptly();
+        }
+        if (link.in().moved() > 0 && !isAnswered(link)) {
+            link.origin().ackPromptly();
+        }
     }
 
     boolean isRequestSent(Open link) {

@@ -19,6 +19,7 @@ final class PlainHttp implements Stage {
     private @Nullable Link link;
     private @Nullable HttpExchange exchange;
     private boolean awaitingHead;
+    private boolean fresh;
     private boolean settled;
 
     PlainHttp(Connection connection) {
@@ -126,6 +127,7 @@ final class PlainHttp implements Stage {
             link.close(false);
         }
         link = new Link(connection, permit);
+        fresh = true;
         settled = false;
     }
 
@@ -143,6 +145,11 @@ final class PlainHttp implements Stage {
             case Link.Refused refused -> refuse(refused.refusal());
             case Link.Failed failed -> badGateway(current, to, failed.error());
             case Open open -> {
+                if (fresh) {
+                    fresh = false;
+                    open.origin().delayAcks(false);
+                    open.origin().expectSmall(true);
+                }
                 current.advance(open);
                 Refusal overLimit = to.overLimit();
                 if (overLimit == null) {

@@ -4,7 +4,6 @@ import dev.postern.policy.Reason;
 import dev.postern.proxy.linux.Pipes;
 import dev.postern.proxy.linux.Pipes.Pipe;
 import dev.postern.proxy.upload.Meter;
-import dev.postern.proxy.wire.Body;
 import org.jspecify.annotations.Nullable;
 
 /** Moves one direction's bytes, as many as it has been allowed and as fast as the receiver takes them. */
@@ -14,8 +13,6 @@ final class Pump {
 
     private static final int BULK = 12 * 1024;
     private static final int TRICKLE = 4 * 1024;
-    /** The most that a stalled direction keeps on the heap. */
-    private static final int SMALL = 2 * 1024;
 
     final RelaySocket from;
     final RelaySocket to;
@@ -24,8 +21,6 @@ final class Pump {
     private long moved;
     private int maskAt = -1;
     private boolean bulk;
-    private boolean small;
-    private byte @Nullable [] unsent;
     private @Nullable Pipe pipe;
     private int piped;
     private @Nullable Meter meter;
@@ -60,12 +55,12 @@ final class Pump {
 
     /** All the bytes that were allowed have been sent. */
     boolean isIdle() {
-        return allowed == 0 && piped == 0 && unsent == null;
+        return allowed == 0 && piped == 0;
     }
 
     /** The sender has ended, and all its bytes have been sent on. */
     boolean isFinished() {
-        return from.isDrained() && piped == 0 && unsent == null;
+        return from.isDrained() && piped == 0;
     }
 
     long moved() {
@@ -94,16 +89,9 @@ final class Pump {
     }
 
     private boolean move() {
-        if (unsent != null) {
-            keepRest(to.sendCopy(unsent), unsent.length);
-            return true;
-        }
         // Only a copy takes no more bytes than it sends, and so can stop exactly at a limit.
         if (meter != null && pipe == null) {
             return allowed > 0 && copy();
-        }
-        if (small && allowed > Body.ENDLESS / 2) {
-            return forwardSmall();
         }
         if (pipe == null && bulk && allowed >= BULK && maskAt < 0) {
             fillPipe();
@@ -118,26 +106,6 @@ final class Pump {
             release();
         }
         return true;
-    }
-
-    /** These bytes are not parsed, so one read can take them, where peeking and consuming would need two. */
-    private boolean forwardSmall() {
-        int count = from.take(SMALL);
-        if (count == 0) {
-            return false;
-        }
-        small = count < SMALL;
-        allowed -= count;
-        keepRest(to.send(count), count);
-        return true;
-    }
-
-    private void keepRest(int sent, int ofWindow) {
-        moved += sent;
-        unsent = sent == ofWindow ? null : new byte[ofWindow - sent];
-        if (unsent != null) {
-            connection.sockets().bytes().get(sent, unsent);
-        }
     }
 
     private void fillPipe() {
@@ -167,7 +135,7 @@ final class Pump {
         if (maskAt >= 0) {
             connection.sockets().bytes().put(maskAt, (byte) 'X');
         }
-        int sent = to.send((int) Math.min(available, allowed));
+        int sent = to.send((int) Math.min(available, allowed), from.mayHaveEnded() && to.equals(connection.client));
         if (sent > 0) {
             from.consume(sent);
             if (meter != null) {
@@ -178,7 +146,7 @@ final class Pump {
         allowed -= sent;
         moved += sent;
         bulk = available >= BULK;
-        small = available < SMALL;
+        from.expectSmall(available < RelaySocket.SMALL_MESSAGE);
         return true;
     }
 }

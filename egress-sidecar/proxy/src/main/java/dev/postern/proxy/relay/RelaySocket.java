@@ -27,6 +27,9 @@ final class RelaySocket extends Polled implements SocketBuffers.Owner {
     /** How long a peer may take to read the last bytes of a socket that has been closed. */
     private static final int FINISH_MINUTES = 10;
 
+    /** The most that is read ahead of being sent, and so the most that a stalled socket keeps on the heap. */
+    static final int SMALL_MESSAGE = 2 * 1024;
+
     private final RelaySockets shared;
     private final SocketBuffers buffers;
     private @Nullable Runnable owner;
@@ -39,6 +42,12 @@ final class RelaySocket extends Polled implements SocketBuffers.Owner {
     /** An end of stream or an urgent mark may follow, so a short read does not prove that the socket is empty. */
     private boolean endHinted;
 
+    /** Bytes that have left the kernel and have not been consumed, while the window does not show them. */
+    private byte @Nullable [] readAhead;
+
+    private boolean expectsSmall;
+    private boolean acksDelayed;
+    private boolean corked;
     private boolean drained;
     private boolean outputShut;
     private boolean gone;
@@ -92,53 +101,70 @@ final class RelaySocket extends Polled implements SocketBuffers.Owner {
 
     /** Shows the unread bytes in the shared window, and returns their number. */
     int peek() {
-        if (equals(shared.window.shown)) {
-            return shared.window.shownLength;
+        Window window = shared.window;
+        if (equals(window.shown)) {
+            return window.shownLength;
         }
         if (!readable || drained || gone) {
             return 0;
         }
-        int count = Sockets.receive(number(), shared.window.buffer.address(), Window.SIZE, Sockets.MSG_PEEK);
-        if (count > 0) {
-            shared.window.shown = this;
-            shared.window.shownLength = count;
-            return count;
+        window.clear();
+        int taken = 0;
+        int count = 0;
+        boolean more = true;
+        if (readAhead != null) {
+            taken = readAhead.length;
+            shared.bytes().put(0, readAhead);
+            readAhead = null;
+        } else if (expectsSmall) {
+            // One call takes it, where peeking and consuming would need two.
+            count = Sockets.receive(number(), window.buffer.address(), SMALL_MESSAGE, 0);
+            taken = Math.max(count, 0);
+            count -= taken;
+            more = taken == SMALL_MESSAGE;
         }
-        foundNothing(count);
-        return 0;
+        if (more) {
+            count = Sockets.receive(number(), window.buffer.address() + taken, Window.SIZE - taken, Sockets.MSG_PEEK);
+        }
+        if (count < 0 && count != -Libc.EAGAIN) {
+            failed(count);
+        }
+        if (taken == 0 && count <= 0) {
+            readable = false;
+            drained = count != -Libc.EAGAIN;
+            return 0;
+        }
+        window.shown = this;
+        window.takenLength = taken;
+        window.shownLength = taken + Math.max(count, 0);
+        return window.shownLength;
     }
 
-    /** Moves up to {@code most} bytes into the window, in one call where peeking takes two. Returns their number. */
-    int take(int most) {
-        if (!readable || drained || gone) {
-            return 0;
-        }
-        shared.window.shown = null;
-        int count = Sockets.receive(number(), shared.window.buffer.address(), most, 0);
-        if (count > 0) {
-            readable = endHinted || count == most;
-            return count;
-        }
-        foundNothing(count);
-        return 0;
+    /** Says whether the next message is likely to be shorter than {@link #SMALL_MESSAGE}. */
+    void expectSmall(boolean small) {
+        expectsSmall = small;
     }
 
     /** Drops the first bytes of those that {@link #peek} showed. */
     void consume(int count) {
-        readable = endHinted || count < shared.window.shownLength || count == Window.SIZE;
-        hide();
-        Sockets.receive(number(), shared.window.buffer.address(), count, Sockets.MSG_TRUNC);
+        Window window = shared.window;
+        readable = endHinted || count < window.shownLength || count == Window.SIZE;
+        hideAfter(count);
+        if (count > window.takenLength) {
+            Sockets.receive(number(), window.buffer.address(), count - window.takenLength, Sockets.MSG_TRUNC);
+        }
     }
 
     /** Waits for more bytes than {@link #peek} showed. Returns false if no more can come. */
     boolean awaitMore() {
         int shown = shared.window.shownLength;
+        hide();
+        ackPromptly();
         if (shown > SMALL_HEAD) {
             buffers.makeRoomForHead();
             // A read makes the kernel advertise the larger receive window to the peer.
             Sockets.receive(number(), shared.window.buffer.address(), 1, Sockets.MSG_PEEK);
         }
-        hide();
         // More bytes and then the peer's FIN may have arrived since the peek. In that case an event will follow.
         boolean more = shown < Window.SIZE && !(endHinted && Sockets.peerFinished(number()) && peek() == shown);
         hide();
@@ -151,22 +177,45 @@ final class RelaySocket extends Polled implements SocketBuffers.Owner {
         readable = true;
     }
 
-    /** Sends the first bytes of the window, and returns how many went. */
-    int send(int count) {
-        return sent(Sockets.send(number(), shared.window.buffer.address(), count, 0), count);
+    /**
+     * Sends the first bytes of the window, and returns how many went. With {@code nearEnd} they wait to share a packet with
+     * the end of the stream, until {@link #uncork} at the latest.
+     */
+    int send(int count, boolean nearEnd) {
+        corked |= nearEnd;
+        return sent(
+                Sockets.send(number(), shared.window.buffer.address(), count, nearEnd ? Sockets.MSG_MORE : 0), count);
+    }
+
+    void uncork() {
+        if (corked && isOpen()) {
+            Sockets.sendAtOnce(number());
+        }
+        corked = false;
     }
 
     /** Sends a short message of our own, also behind a response that the peer has not read yet. */
     void send(byte[] message) {
         Sockets.liftUnsentLimit(number());
-        sendCopy(message);
+        shared.window.clear();
+        shared.bytes().put(0, message);
+        send(message.length, false);
     }
 
-    /** Returns how many bytes went. */
-    int sendCopy(byte[] message) {
-        shared.window.shown = null;
-        shared.bytes().put(0, message);
-        return send(message.length);
+    /** Lets a new socket's first acknowledgement travel with our answer. An accepted socket has that from its listener. */
+    void delayAcks(boolean inherited) {
+        acksDelayed = true;
+        if (!inherited) {
+            Sockets.quickAck(number(), false);
+        }
+    }
+
+    /** Call it before waiting for more of a message, which the peer may hold back until it is acknowledged (Nagle). */
+    void ackPromptly() {
+        if (acksDelayed && isOpen()) {
+            acksDelayed = false;
+            Sockets.quickAck(number(), true);
+        }
     }
 
     int sendFrom(Pipe pipe, int count) {
@@ -178,7 +227,7 @@ final class RelaySocket extends Polled implements SocketBuffers.Owner {
     /** Returns how many bytes it moved. After none, {@link #peek} finds out why. */
     int receiveInto(Pipe pipe, int count) {
         hide();
-        int result = readable && !drained ? pipe.fillFrom(number(), count) : 0;
+        int result = readable && !drained && readAhead == null ? pipe.fillFrom(number(), count) : 0;
         if (result == -Libc.EAGAIN) {
             readable = endHinted;
         } else {
@@ -216,6 +265,7 @@ final class RelaySocket extends Polled implements SocketBuffers.Owner {
             return false;
         }
         outputShut = true;
+        corked = false;
         Sockets.shutdownOutput(number());
         return true;
     }
@@ -229,6 +279,7 @@ final class RelaySocket extends Polled implements SocketBuffers.Owner {
      * so the socket is still measured here, and how it ends is decided here after the channel has closed.
      */
     SocketChannel toChannel() {
+        ackPromptly();
         retire();
         int duplicate = Sockets.duplicate(number());
         if (duplicate < 0) {
@@ -314,16 +365,10 @@ final class RelaySocket extends Polled implements SocketBuffers.Owner {
         return made;
     }
 
-    private void foundNothing(int result) {
-        readable = false;
-        if (result != -Libc.EAGAIN) {
-            drained = true;
-            failed(result);
-        }
-    }
-
     private void retire() {
+        uncork();
         hide();
+        readAhead = null;
         gone = true;
         writable = false;
         owner = null;
@@ -346,9 +391,19 @@ final class RelaySocket extends Polled implements SocketBuffers.Owner {
         }
     }
 
-    private void hide() {
-        if (equals(shared.window.shown)) {
-            shared.window.shown = null;
+    /** Gives up the window. */
+    void hide() {
+        hideAfter(0);
+    }
+
+    private void hideAfter(int consumed) {
+        Window window = shared.window;
+        if (equals(window.shown)) {
+            window.shown = null;
+            if (consumed < window.takenLength) {
+                readAhead = new byte[window.takenLength - consumed];
+                shared.bytes().get(consumed, readAhead);
+            }
         }
     }
 }

@@ -17,4 +17,14 @@ final class Window {
     RelaySocket shown;
 
     int shownLength;
+
+    /** How many of those have left the kernel already. */
+    int takenLength;
+
+    /** Call it before writing to the buffer. */
+    void clear() {
+        if (shown != null) {
+            shown.hide();
+        }
+    }
 }
