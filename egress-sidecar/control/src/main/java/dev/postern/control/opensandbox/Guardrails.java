@@ -23,8 +23,8 @@ final class Guardrails {
             return platform.withRules(platform.allow(), all, List.of());
         }
 
-        Decider decider() {
-            return new Decider(Policy.EMPTY, merged(List.of()), Surroundings.USUAL);
+        Decider decider(Surroundings pod) {
+            return new Decider(Policy.EMPTY, merged(List.of()), pod);
         }
     }
 
@@ -37,7 +37,12 @@ final class Guardrails {
     Guardrails(Policy platform, List<Rule> deniedAlways, List<Rule> portCap, List<Rule> blocks) {
         this.sources = new Denies(platform, deniedAlways, portCap);
         this.blocks = blocks;
-        this.operators = sources.decider();
+        this.operators = sources.decider(Surroundings.USUAL);
+    }
+
+    /** Call it once the sidecar runs. Rules for the API server and for Services need to know the pod. */
+    synchronized void placeIn(Surroundings pod) {
+        operators = sources.decider(pod);
     }
 
     synchronized Policy merged() {
@@ -72,6 +77,6 @@ final class Guardrails {
     private void change(Denies next, Sidecar sidecar) throws EnforcementException {
         sidecar.applyGuardrail(next.merged(blocks));
         sources = next;
-        operators = next.decider();
+        operators = next.decider(operators.surroundings());
     }
 }

@@ -82,6 +82,7 @@ public final class OpenSandboxMode {
         sidecar.editRequests(state);
         EventLog events = telemetry.startEvents(sidecar, quietHosts);
         events.loaded(start.document());
+        guardrails.placeIn(sidecar.decider().surroundings());
         telemetry.startWebhook(sidecar, settings.api().token(), guardrails::forbid);
         telemetry.startMetrics(sidecar, enforcer::failedUpdates);
 
