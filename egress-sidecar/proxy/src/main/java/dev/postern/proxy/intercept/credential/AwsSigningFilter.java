@@ -39,7 +39,7 @@ public final class AwsSigningFilter implements RequestFilter {
     public FilterStep onRequest(FilterContext context) throws RequestStop {
         AwsKeys keys = credentials.awsKeys();
         if (keys == null) {
-            return FilterStep.FORWARD;
+            return FilterStep.LEAVE;
         }
         InspectedRequest request = context.request();
         if (original == null) {

@@ -60,7 +60,7 @@ public final class CredentialFilter<S> implements RequestFilter {
         selected = select(context);
         if (selected == null) {
             omitted = whyOmitted(context);
-            return FilterStep.FORWARD;
+            return omitted == null ? FilterStep.LEAVE : FilterStep.FORWARD;
         }
         if (fetched == null || !selected.equals(before)) {
             fetched = provider.fetch(selected, context);

@@ -15,13 +15,13 @@ public final class LengthFilter implements RequestFilter {
         InspectedRequest request = context.request();
         int held = context.heldBody().readableBytes();
         if (request.length() == context.declaredLength() || Math.max(context.declaredLength(), held) > MAX_MEASURED) {
-            return FilterStep.FORWARD;
+            return FilterStep.LEAVE;
         }
         if (!context.isBodyComplete()) {
             return FilterStep.MORE_BODY;
         }
         request.headers().setInt(HttpHeaderNames.CONTENT_LENGTH, held);
         context.replace(request.withLength(held));
-        return FilterStep.FORWARD;
+        return FilterStep.LEAVE;
     }
 }

@@ -9,11 +9,15 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.handler.codec.http.HttpHeaderNames;
 import io.netty.handler.codec.http.HttpHeaders;
+import io.netty.util.AsciiString;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Takes the secrets that a request carried out of its response's head, body and trailers. */
 public final class RedactionFilter implements RequestFilter {
+    private static final List<AsciiString> OFFERS =
+            List.of(AsciiString.cached("accept-encoding"), AsciiString.cached("grpc-accept-encoding"));
+
     private @Nullable SecretRedactor redactor;
     private @Nullable BodyRedactor body;
     private @Nullable String signature;
@@ -30,13 +34,14 @@ public final class RedactionFilter implements RequestFilter {
     /** A secret could not be found in a compressed answer. */
     @Override
     public FilterStep onRequest(FilterContext context) {
+        if (redactor == null) {
+            return FilterStep.LEAVE;
+        }
         HttpHeaders headers = context.request().headers();
-        if (redactor != null) {
-            headers.remove(HttpHeaderNames.SEC_WEBSOCKET_EXTENSIONS);
-            for (String name : List.of("accept-encoding", "grpc-accept-encoding")) {
-                if (headers.contains(name)) {
-                    headers.set(name, "identity");
-                }
+        headers.remove(HttpHeaderNames.SEC_WEBSOCKET_EXTENSIONS);
+        for (AsciiString name : OFFERS) {
+            if (headers.contains(name)) {
+                headers.set(name, "identity");
             }
         }
         return FilterStep.FORWARD;

@@ -16,6 +16,8 @@ public final class FilterChain {
 
     private final RequestFilter[] filters;
     private final FilterContext context;
+    /** How many filters have not left. They are the first in the array. */
+    private int count;
     /** How many filters have forwarded the head. The body and the trailers have passed these, and no others. */
     private int passed;
 
@@ -25,19 +27,25 @@ public final class FilterChain {
     public FilterChain(FilterContext context, RequestFilter... filters) {
         this.context = context;
         this.filters = filters;
+        this.count = filters.length;
     }
 
     /** Takes the head as far as it can go. {@link FilterStep#FORWARD} means that it has passed all filters. */
     public FilterStep advance() throws RequestStop {
-        while (passed < filters.length) {
+        while (passed < count) {
             RequestFilter filter = filters[passed];
             FilterStep step = filter.onRequest(context);
             if (step instanceof FilterStep.MoreBody && (trailers != null || held.readableBytes() > filter.maxHeld())) {
                 throw new RequestDenial(
                         413, new Reason.Malformed("The request cannot be decided from the first MiB of its body."));
             }
-            if (!(step instanceof FilterStep.Forward)) {
+            if (!(step instanceof FilterStep.Forward(boolean stays))) {
                 return step;
+            }
+            if (!stays) {
+                count--;
+                System.arraycopy(filters, passed + 1, filters, passed, count - passed);
+                continue;
             }
             passed++;
             if (held.isReadable()) {
@@ -78,14 +86,14 @@ public final class FilterChain {
     }
 
     public void sent() {
-        for (RequestFilter filter : filters) {
-            filter.onSent();
+        for (int i = 0; i < count; i++) {
+            filters[i].onSent();
         }
     }
 
     public InspectedResponse response(InspectedResponse fromOrigin) {
         InspectedResponse response = fromOrigin;
-        for (int i = filters.length - 1; i >= 0; i--) {
+        for (int i = count - 1; i >= 0; i--) {
             response = filters[i].onResponse(response);
         }
         // The request goes on, as the client's frames.
@@ -94,12 +102,12 @@ public final class FilterChain {
     }
 
     public ByteBuf responseData(ByteBuf data) {
-        return filterResponseData(filters.length - 1, data);
+        return filterResponseData(count - 1, data);
     }
 
     /** Gives {@code client} what the filters had kept back. */
     public void responseEnd(HttpHeaders fields, Consumer<ByteBuf> client) {
-        for (int i = filters.length - 1; i >= 0; i--) {
+        for (int i = count - 1; i >= 0; i--) {
             client.accept(filterResponseData(i - 1, filters[i].onResponseEnd(fields)));
         }
     }
@@ -111,8 +119,8 @@ public final class FilterChain {
     }
 
     public Decision describe(Decision line) {
-        for (RequestFilter filter : filters) {
-            filter.describe(context, line);
+        for (int i = 0; i < count; i++) {
+            filters[i].describe(context, line);
         }
         return line;
     }

@@ -13,7 +13,7 @@ import io.netty.handler.codec.http.HttpHeaders;
  * one that it returns, which may be empty.
  */
 public interface RequestFilter {
-    /** No later filter and no origin sees the request until this returns {@link FilterStep#FORWARD}. */
+    /** No later filter and no origin sees the request until this forwards it. */
     default FilterStep onRequest(FilterContext context) throws RequestStop {
         return FilterStep.FORWARD;
     }

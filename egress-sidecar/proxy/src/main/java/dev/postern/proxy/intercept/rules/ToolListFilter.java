@@ -48,7 +48,7 @@ public final class ToolListFilter implements RequestFilter {
             listing = context;
             context.request().headers().set(HttpHeaderNames.ACCEPT_ENCODING, HttpHeaderValues.IDENTITY);
         }
-        return FilterStep.FORWARD;
+        return listing == null ? FilterStep.LEAVE : FilterStep.FORWARD;
     }
 
     @Override
