@@ -12,6 +12,7 @@ import dev.postern.tests.lab.TcpOrigin;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.net.Socket;
+import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.BeforeEach;
@@ -53,6 +54,32 @@ class PlainHttpIT extends SharedSidecar {
             sending.get();
         }
         assertThat(origin.requests()).extracting(HttpOrigin.Request::target).containsExactly("/sized", "/chunked");
+    }
+
+    /** After a short message the relay reads ahead, into a buffer that all connections share. */
+    @Test
+    void requestsThatAreCutAnywhereOnSeveralConnectionsStayApart() throws IOException {
+        HttpOrigin origin = host.http(80).answer(PlainHttpIT::echo);
+        Random random = new Random(20);
+        try (Socket first = connect();
+                Socket second = connect()) {
+            for (int round = 0; round < 60; round++) {
+                String mine = (round + FORBIDDEN).repeat(1 + random.nextInt(round % 2 == 0 ? 8 : 60));
+                String request = head("POST /sized", "Content-Length: " + mine.length()) + mine;
+                String requests = request + request;
+                int cut = random.nextInt(requests.length());
+
+                send(first, requests.substring(0, cut));
+                send(second, head("POST /sized", "Content-Length: 5") + "other");
+                assertThat(read(second).body()).isEqualTo("other");
+                send(first, requests.substring(cut));
+
+                assertThat(List.of(read(first).body(), read(first).body())).containsOnly(mine);
+            }
+            send(second, head("POST /sized", "Content-Length: 1") + "x" + FORBIDDEN);
+            assertThat(List.of(read(second).status(), read(second).status())).containsExactly(200, 403);
+        }
+        assertThat(origin.requests()).extracting(HttpOrigin.Request::target).containsOnly("/sized");
     }
 
     @Test
