@@ -23,6 +23,7 @@
   "POSTERN_SIDECAR_PULL_SECRETS" (include "postern.pullSecrets" .)
   "POSTERN_SIDECAR_RESOURCES" ($sidecar.resources | default dict | toJson)
   "POSTERN_SIDECAR_GUARANTEED_CPU" ($sidecar.guaranteedCPU | default "" | toString)
+  "POSTERN_SIDECAR_STARTUP_PROBE" (eq (toString $sidecar.startupProbe) "false" | ternary "false" "")
   "POSTERN_SIDECAR_GUARDRAIL" (dict "deny" ((.Values.guardrail).deny | default list) | toJson)
   "POSTERN_SIDECAR_UPSTREAM_CA" $sidecar.upstreamCA
   "POSTERN_SIDECAR_UPSTREAM_PROXY" $sidecar.upstreamProxy

@@ -91,6 +91,7 @@ public record InjectorConfig(
                         .collect(Collectors.toMap(
                                 key -> "POSTERN_" + key, key -> variables.get("POSTERN_SIDECAR_" + key, ""))),
                 Set.copyOf(variables.list("POSTERN_TOKEN_AUDIENCES")),
+                !variables.get("POSTERN_SIDECAR_STARTUP_PROBE", "").equals("false"),
                 "");
         int bytes = (sidecar.guardrail() + sidecar.upstreamCa()).getBytes(UTF_8).length;
         if (bytes > SidecarSettings.MAX_ANNOTATION_BYTES) {

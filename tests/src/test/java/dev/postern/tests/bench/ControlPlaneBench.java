@@ -26,7 +26,7 @@ import org.junit.jupiter.api.extension.ExtendWith;
 
 /**
  * The injector under many pods, on the real API server. {@code tests/bench control-plane} runs it.
- * {@code -Dpostern.pods} (5000) and {@code -Dpostern.starts} (10) size it.
+ * {@code -Dpostern.pods} (5000) and {@code -Dpostern.starts} (10) size it, and {@code -Dpostern.set} takes chart values.
  */
 @ExtendWith(ClusterExtension.class)
 class ControlPlaneBench {
@@ -41,6 +41,9 @@ class ControlPlaneBench {
     @Test
     void measure(Cluster cluster) {
         Release release = Release.on(cluster);
+        if (System.getProperty("postern.set") instanceof String values) {
+            release.deploy("upgrade", "--set", values).ok();
+        }
         covered = Space.covered(cluster);
         plain = Space.of(cluster);
         covered.apply(Space.policy("default", "{allow: [{preset: pypi}, {preset: npm}, {preset: github}]}"))

@@ -66,6 +66,8 @@ class ChartIT {
         assertThat(render(Helm.V4, EVERYTHING).ok()).contains(parts);
         assertThat(render(Helm.V4, "{}").ok()).doesNotContain(parts).contains("helm.sh/resource-policy: keep");
         assertThat(render(Helm.V4, "admissionPolicy: {keep: false}").ok()).doesNotContain("resource-policy");
+        assertThat(render(Helm.V4, "{}").ok()).doesNotContain("STARTUP_PROBE");
+        assertThat(render(Helm.V4, "sidecar: {startupProbe: false}").ok()).contains("STARTUP_PROBE");
         assertThat(render(Helm.V4, "probe: {enabled: false}").ok())
                 .doesNotContain("helm.sh/hook: test", "\nkind: EgressPolicy");
         assertThat(render(Helm.V4, "injector: {enabled: false}").ok())

@@ -81,7 +81,7 @@ public final class Release {
         return cluster.helm(Helm.V4, "test", NAME, "--namespace", namespace, "--logs");
     }
 
-    Output deploy(String verb, String... more) {
+    public Output deploy(String verb, String... more) {
         List<String> args = new ArrayList<>(List.of(verb, NAME, CHART, "--namespace", namespace, "--wait"));
         args.addAll(List.of("--set", cluster.imageValues(), "--values", "-"));
         args.addAll(List.of("--set-file", "sidecar.upstreamCA=" + cluster.internetCa()));

@@ -33,7 +33,9 @@ final class SidecarContainer {
                 .put("terminationMessagePolicy", "FallbackToLogsOnError");
         container.set("resources", settings.resources().deepCopy());
         container.set("securityContext", securityContext());
-        container.set("startupProbe", probe("/readyz", 1, START_SECONDS));
+        if (settings.startupProbe()) {
+            container.set("startupProbe", probe("/readyz", 1, START_SECONDS));
+        }
         container.set("livenessProbe", probe("/healthz", 10, 6));
         StartBarrier.addHook(container);
         container

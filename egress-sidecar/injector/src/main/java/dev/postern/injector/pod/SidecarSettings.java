@@ -15,6 +15,7 @@ import java.util.Set;
  * @param tuning variables of the sidecar, by name
  * @param clusterDns the resolver for a pod that names one outside {@code trustedNameservers}
  * @param audiences those for which a policy may have a service account token
+ * @param startupProbe without it, only the {@link StartBarrier} holds the workload back
  * @param controllerPin of the key whose pushes the sidecar takes
  */
 public record SidecarSettings(
@@ -32,6 +33,7 @@ public record SidecarSettings(
         List<String> trustedNameservers,
         Map<String, String> tuning,
         Set<String> audiences,
+        boolean startupProbe,
         String controllerPin) {
 
     /** With {@link PodDocument#MAX_BYTES}, this leaves 16 KiB of a pod's 256 KiB of annotations to others. */
@@ -55,6 +57,7 @@ public record SidecarSettings(
                 List.of(),
                 Map.of(),
                 Set.of(),
+                true,
                 "");
     }
 
@@ -74,6 +77,7 @@ public record SidecarSettings(
                 trustedNameservers,
                 tuning,
                 audiences,
+                startupProbe,
                 pin);
     }
 

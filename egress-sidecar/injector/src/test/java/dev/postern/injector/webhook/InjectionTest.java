@@ -8,6 +8,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.postern.injector.InjectorConfig;
+import dev.postern.injector.InjectorException;
 import dev.postern.injector.pod.JsonTrees;
 import dev.postern.injector.pod.Names;
 import dev.postern.injector.pod.PodDocument;
@@ -15,7 +17,10 @@ import dev.postern.injector.pod.PodJson;
 import dev.postern.injector.pod.Scope;
 import dev.postern.policy.Credential;
 import java.util.Collections;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -25,6 +30,22 @@ class InjectionTest {
     private static final String TRUST_OPTION = "-Djavax.net.ssl.trustStore=/var/run/postern/trust/truststore.p12";
 
     private final Reviews reviews = new Reviews();
+
+    @ParameterizedTest
+    @CsvSource({"'', true", "false, false"})
+    void theStartupProbeCanGoAndTheHookStays(String setting, boolean probed) throws InjectorException {
+        Map<String, String> environment = new HashMap<>(Map.of("POSTERN_SIDECAR_STARTUP_PROBE", setting));
+        Stream.of("NAMESPACE", "NAME", "REPLICA", "SIDECAR_IMAGE")
+                .forEach(key -> environment.put("POSTERN_" + key, "x"));
+
+        JsonNode sidecar = new Reviews(InjectorConfig.read(environment, "nameserver 10.96.0.10")
+                        .sidecar())
+                .inject(pod("", "", ""))
+                .at("/spec/initContainers/0");
+
+        assertThat(sidecar.has("startupProbe")).isEqualTo(probed);
+        assertThat(sidecar.at("/lifecycle/postStart").isObject()).isTrue();
+    }
 
     @Test
     void theSidecarComesFirstAndAloneHasNetAdmin() {

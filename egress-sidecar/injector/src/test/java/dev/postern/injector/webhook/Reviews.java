@@ -38,16 +38,22 @@ final class Reviews implements Cluster {
             List.of("8.8.8.8"),
             Map.of("POSTERN_DENIAL_NOTE", "Ask $(US)"),
             Set.of("sts.test", "vault.test"),
+            true,
             "");
 
     final Map<String, NamedPolicy> policies = new HashMap<>();
-    final AdmissionHandler admission = new AdmissionHandler(SETTINGS, this);
+    final AdmissionHandler admission;
 
     final FakeLayers source = new FakeLayers();
     final Map<String, PodJson> pods = new HashMap<>();
     private final Layers layers = source.over(PodDocument.denyAll("guardrail"));
 
     Reviews() {
+        this(SETTINGS);
+    }
+
+    Reviews(SidecarSettings settings) {
+        admission = new AdmissionHandler(settings, this);
         define("default", """
                 allow:
                   - {host: api.test, credential: {from: {secret: github, key: token}, as: bearer, expose: GITHUB_TOKEN}}
