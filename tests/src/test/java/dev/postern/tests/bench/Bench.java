@@ -29,6 +29,9 @@ public final class Bench {
         if (bench.wants("node-neighbour")) {
             NeighbourRows.run(bench);
         }
+        if (bench.wants("node-loops")) {
+            LoopRows.run(bench);
+        }
         NodeRows.run(bench);
         Footprint.run(bench);
         System.exit(0);

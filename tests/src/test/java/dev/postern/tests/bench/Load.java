@@ -31,7 +31,11 @@ final class Load {
 
     /** In thousands of requests, over 32 connections. */
     static Work requests(Rig rig, String url, String... options) {
-        String report = wrk(rig, 32, url, options);
+        return requests(wrk(rig, 32, url, options));
+    }
+
+    static Work requests(String report) {
+        requireSuccess(report);
         return new Work(number(report, "(\\d+) requests in") / 1e3, number(report, "requests in ([\\d.]+)s"));
     }
 
