@@ -98,7 +98,7 @@ public final class PolicyFilter implements RequestFilter {
 
     @Override
     public void recheck(FilterContext context) throws RequestDenial {
-        context.permit(decision().decide(context));
+        context.permit(decision().decideAgain(context));
     }
 
     @Override

@@ -58,25 +58,35 @@ final class RequestDecision {
             }
             head = head(readings.getFirst());
         }
-        if (reader == null && readings.size() == 1) {
-            Request.Format format = context.decider().formatOf(context.flow(), head);
-            format = format == null && looksLikeMcp(context, head) ? Request.Format.MCP : format;
+        if (reader == null) {
+            Request.Format needed = formatOf(context, head);
+            Request.Format format = needed == null && looksLikeMcp(context, head) ? Request.Format.MCP : needed;
             // What its head already rules out is not worth reading.
-            reader = format != null && ask(context, head) instanceof Verdict.Pass
-                    ? new ContentReader(format, parser)
-                    : null;
+            if (format == null || readings.size() > 1 || ask(context, head) instanceof Verdict.Deny) {
+                return forward(context, head, needed);
+            }
+            reader = new ContentReader(format, parser);
         }
-        FilterStep step = reader == null ? FilterStep.FORWARD : reader.advance(context, request);
-        if (step instanceof FilterStep.Forward) {
-            checkAnnouncedPush(context, head);
-            context.permit(decide(context));
-        }
-        return step;
+        FilterStep step = reader.advance(context, request);
+        // The policy may have changed while the body was read.
+        return step instanceof FilterStep.Forward ? forward(context, head, formatOf(context, head)) : step;
     }
 
-    /** Every reading must pass, and with the same credential. */
-    RequestPermit decide(FilterContext context) throws RequestDenial {
-        Verdict.Pass verdict = decide(context, readings.getFirst());
+    private FilterStep forward(FilterContext context, Request head, Request.@Nullable Format needed)
+            throws RequestDenial {
+        checkAnnouncedPush(context, head);
+        context.permit(permit(context, decide(context, head, needed)));
+        return FilterStep.FORWARD;
+    }
+
+    /** Under the policy that is now in force. */
+    RequestPermit decideAgain(FilterContext context) throws RequestDenial {
+        return permit(context, decide(context, readings.getFirst()));
+    }
+
+    /** Every other reading must pass too, and with the same credential. */
+    private RequestPermit permit(FilterContext context, Verdict.Pass asSent) throws RequestDenial {
+        Verdict.Pass verdict = asSent;
         for (int i = 1; i < readings.size(); i++) {
             Verdict.Pass other = decide(context, readings.get(i));
             if (verdict instanceof Verdict.Allow && other instanceof Verdict.WouldDeny) {
@@ -110,8 +120,13 @@ final class RequestDecision {
 
     private Verdict.Pass decide(FilterContext context, RequestReading reading) throws RequestDenial {
         Request head = head(reading);
+        return decide(context, head, formatOf(context, head));
+    }
+
+    private Verdict.Pass decide(FilterContext context, Request head, Request.@Nullable Format needed)
+            throws RequestDenial {
         ReadBody body = reader == null ? null : reader.body();
-        Request.Content content = content(context.decider().formatOf(context.flow(), head), body);
+        Request.Content content = content(needed, body);
         Verdict verdict = ask(context, body == null ? head : head.with(content));
         if (body == null && content != null && verdict instanceof Verdict.Pass) {
             verdict = ask(context, head.with(content));
@@ -167,6 +182,10 @@ final class RequestDecision {
 
     private Request head(RequestReading reading) {
         return new Request(reading.method(), reading.target(), hasBody, request.webSocket(), null);
+    }
+
+    private static Request.@Nullable Format formatOf(FilterContext context, Request head) {
+        return context.decider().formatOf(context.flow(), head);
     }
 
     private static Verdict ask(FilterContext context, Request request) {
