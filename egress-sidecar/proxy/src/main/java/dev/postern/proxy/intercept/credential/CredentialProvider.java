@@ -18,7 +18,7 @@ public interface CredentialProvider<S> {
     S select(FilterContext context, RequestReading reading) throws RequestFailure;
 
     /** It must not block, and must complete in a bounded time. A {@link RequestFailure} is shown to the workload. */
-    CompletableFuture<SecretEdits> fetch(S selection, FilterContext context);
+    CompletableFuture<SecretEdits> fetch(S selection, FilterContext context) throws RequestFailure;
 
     /** Whether its secrets are kept out of plain HTTP. */
     default boolean needsTls() {

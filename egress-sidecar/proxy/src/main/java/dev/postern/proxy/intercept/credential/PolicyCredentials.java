@@ -4,11 +4,11 @@ import dev.postern.policy.Credential;
 import dev.postern.policy.Rule;
 import dev.postern.policy.Verdict;
 import dev.postern.proxy.intercept.filter.FilterContext;
+import dev.postern.proxy.intercept.filter.RequestFailure;
 import dev.postern.proxy.intercept.filter.RequestPermit;
 import dev.postern.proxy.intercept.filter.RequestReading;
 import dev.postern.proxy.intercept.tls.TlsHandshakes;
 import dev.postern.proxy.relay.TokenTransport;
-import java.util.ArrayList;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Objects;
@@ -23,10 +23,12 @@ public final class PolicyCredentials implements CredentialProvider<List<Credenti
 
     private record Prepared(List<SecretValue> values, SecretEdits edits) {}
 
+    private final SandboxSecrets held;
     private final SecretSources sources;
     private final IdentityHashMap<List<Credential>, Prepared> cache = new IdentityHashMap<>();
 
     public PolicyCredentials(SandboxSecrets secrets, TokenTransport transport, Supplier<@Nullable TlsHandshakes> tls) {
+        this.held = secrets;
         this.sources = new SecretSources(secrets, transport, tls);
     }
 
@@ -50,10 +52,15 @@ public final class PolicyCredentials implements CredentialProvider<List<Credenti
     }
 
     @Override
-    public CompletableFuture<SecretEdits> fetch(List<Credential> credentials, FilterContext context) {
+    public CompletableFuture<SecretEdits> fetch(List<Credential> credentials, FilterContext context)
+            throws RequestFailure {
+        // The usual case, which has nothing to wait for.
+        if (credentials.size() == 1 && credentials.getFirst().from() instanceof Credential.Held source) {
+            return CompletableFuture.completedFuture(editsFor(credentials, List.of(SecretValue.of(held.read(source)))));
+        }
         Rule owner = Objects.requireNonNull(context.permit().verdict().decidingRule());
-        List<Credential.Source> wanted = new ArrayList<>(credentials.size());
-        credentials.forEach(credential -> wanted.add(credential.from()));
+        List<Credential.Source> wanted =
+                credentials.stream().map(Credential::from).toList();
         return sources.getAll(wanted, owner).thenApply(values -> editsFor(credentials, values));
     }
 

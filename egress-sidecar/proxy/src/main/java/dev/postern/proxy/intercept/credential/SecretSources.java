@@ -33,15 +33,10 @@ final class SecretSources {
 
     /** {@code owner} is the rule that has the credential. It fails with a {@link RequestFailure}. */
     CompletableFuture<List<SecretValue>> getAll(List<Credential.Source> sources, Rule owner) {
-        List<CompletableFuture<SecretValue>> all = new ArrayList<>(sources.size());
-        for (Credential.Source source : sources) {
-            all.add(get(source, owner));
-        }
-        return CompletableFuture.allOf(all.toArray(CompletableFuture<?>[]::new)).thenApply(_ -> {
-            List<SecretValue> values = new ArrayList<>(all.size());
-            all.forEach(value -> values.add(value.resultNow()));
-            return values;
-        });
+        List<CompletableFuture<SecretValue>> all =
+                sources.stream().map(source -> get(source, owner)).toList();
+        return CompletableFuture.allOf(all.toArray(CompletableFuture<?>[]::new))
+                .thenApply(_ -> all.stream().map(CompletableFuture::resultNow).toList());
     }
 
     /** The origin refused this value. */
