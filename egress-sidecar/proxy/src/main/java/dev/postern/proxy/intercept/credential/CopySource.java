@@ -3,6 +3,7 @@ package dev.postern.proxy.intercept.credential;
 import dev.postern.policy.Flow;
 import dev.postern.policy.Verdict;
 import dev.postern.proxy.intercept.filter.FilterContext;
+import dev.postern.proxy.intercept.filter.HeaderFields;
 import dev.postern.proxy.intercept.filter.RequestDenial;
 import dev.postern.proxy.intercept.filter.RequestFailure;
 import dev.postern.proxy.intercept.filter.RequestPermit;
@@ -68,7 +69,7 @@ record CopySource(String bucket, String key, String version) {
     static CopySource parse(String header) throws RequestDenial {
         Matcher value = VALUE.matcher(header);
         Matcher object = BUCKET_AND_KEY.matcher(
-                value.matches() ? QueryString.decoded(value.group(1).replace("+", "%2B")) : "");
+                value.matches() ? HeaderFields.formDecoded(value.group(1).replace("+", "%2B")) : "");
         if (!object.matches()) {
             throw unreadable();
         }

@@ -1,10 +1,9 @@
 package dev.postern.proxy.intercept.credential;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static dev.postern.proxy.intercept.filter.HeaderFields.formDecoded;
 
 import dev.postern.policy.RequestPath;
 import dev.postern.proxy.intercept.filter.HeaderFields;
-import java.net.URLDecoder;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -19,7 +18,7 @@ final class QueryString {
         for (String piece : pieces(target)) {
             if (!piece.isEmpty()) {
                 int equals = piece.indexOf('=');
-                parameters.add(Map.entry(nameOf(piece), equals < 0 ? "" : decoded(piece.substring(equals + 1))));
+                parameters.add(Map.entry(nameOf(piece), equals < 0 ? "" : formDecoded(piece.substring(equals + 1))));
             }
         }
         return parameters;
@@ -33,15 +32,6 @@ final class QueryString {
         return RequestPath.withoutQuery(target) + "?" + String.join("&", pieces);
     }
 
-    /** Text with a broken escape stays as it is. */
-    static String decoded(String text) {
-        try {
-            return URLDecoder.decode(text, ISO_8859_1);
-        } catch (IllegalArgumentException _) {
-            return text;
-        }
-    }
-
     private static List<String> pieces(String target) {
         int start = target.indexOf('?') + 1;
         return start == 0 || start == target.length()
@@ -51,6 +41,6 @@ final class QueryString {
 
     private static String nameOf(String piece) {
         int equals = piece.indexOf('=');
-        return decoded(equals < 0 ? piece : piece.substring(0, equals));
+        return formDecoded(equals < 0 ? piece : piece.substring(0, equals));
     }
 }

@@ -19,6 +19,7 @@ import io.netty.handler.codec.http.HttpHeaderValues;
 import io.netty.handler.codec.http.HttpHeaders;
 import io.netty.handler.codec.http2.Http2Headers;
 import io.netty.util.AsciiString;
+import java.net.URLDecoder;
 import java.util.HexFormat;
 import java.util.Iterator;
 import java.util.List;
@@ -149,6 +150,15 @@ public final class HeaderFields {
             }
         }
         return encoded.toString();
+    }
+
+    /** A plus is a space, and text with a broken escape stays as it is. */
+    public static String formDecoded(String text) {
+        try {
+            return URLDecoder.decode(text, ISO_8859_1);
+        } catch (IllegalArgumentException _) {
+            return text;
+        }
     }
 
     private static void removeNamedByConnection(HttpHeaders headers) {

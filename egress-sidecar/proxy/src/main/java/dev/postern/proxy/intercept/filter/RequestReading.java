@@ -1,8 +1,6 @@
 package dev.postern.proxy.intercept.filter;
 
 import io.netty.util.AsciiString;
-import java.net.URLDecoder;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
@@ -37,7 +35,7 @@ public record RequestReading(String method, String target) {
             }
         }
         for (String parameter : query(request).split("[&;]", -1)) {
-            String decoded = decoded(parameter);
+            String decoded = HeaderFields.formDecoded(parameter);
             int equals = decoded.indexOf('=');
             String name = canonical(decoded.substring(0, Math.max(equals, 0)));
             // Google's APIs read $httpMethod.
@@ -87,14 +85,6 @@ public record RequestReading(String method, String target) {
     private static String query(InspectedRequest request) {
         int mark = request.target().indexOf('?');
         return mark < 0 ? "" : request.target().substring(mark + 1);
-    }
-
-    private static String decoded(String parameter) {
-        try {
-            return URLDecoder.decode(parameter, StandardCharsets.ISO_8859_1);
-        } catch (IllegalArgumentException _) {
-            return parameter;
-        }
     }
 
     /** CGI and PHP treat a hyphen, an underscore and a dot alike. */
