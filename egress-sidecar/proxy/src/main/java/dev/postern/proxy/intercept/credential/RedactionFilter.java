@@ -22,6 +22,7 @@ public final class RedactionFilter implements RequestFilter {
     private @Nullable BodyRedactor body;
     private @Nullable String signature;
 
+    /** The first call must come before this filter gets the request, since it leaves one that has no secret. */
     void hide(SecretRedactor secrets) {
         redactor = redactor == null ? secrets : redactor.and(secrets);
     }
