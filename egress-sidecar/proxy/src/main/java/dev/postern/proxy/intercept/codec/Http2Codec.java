@@ -22,6 +22,7 @@ import io.netty.util.concurrent.Future;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** What both ends of HTTP/2 share: it hands each stream's frames to that stream's {@link Http2Leg}. */
@@ -40,9 +41,8 @@ abstract class Http2Codec extends Http2ConnectionHandler implements InspectedCon
     /** The streams' windows bound memory. This one is wide, so that a stalled stream never holds up the others. */
     private static final int CONNECTION_WINDOW = 1 << 30;
 
-    interface CodecFactory<T> {
-        T create(Http2ConnectionDecoder decoder, Http2ConnectionEncoder encoder, Http2Settings settings);
-    }
+    /** What Netty's builder makes for a codec. */
+    record Parts(Http2ConnectionDecoder decoder, Http2ConnectionEncoder encoder, Http2Settings settings) {}
 
     final InspectedConnection owner;
 
@@ -62,20 +62,16 @@ abstract class Http2Codec extends Http2ConnectionHandler implements InspectedCon
     private int resets;
     private long resetsSince = System.nanoTime();
 
-    Http2Codec(
-            InspectedConnection owner,
-            Http2ConnectionDecoder decoder,
-            Http2ConnectionEncoder encoder,
-            Http2Settings settings) {
-        super(decoder, encoder, settings);
+    Http2Codec(InspectedConnection owner, Parts parts) {
+        super(parts.decoder(), parts.encoder(), parts.settings());
         this.owner = owner;
         this.heap = owner.reservation();
         FrameListener listener = new FrameListener();
-        decoder.frameListener(listener);
+        decoder().frameListener(listener);
         connection().addListener(listener);
     }
 
-    static <T extends Http2Codec> T build(boolean server, CodecFactory<T> factory) {
+    static <T extends Http2Codec> T build(boolean server, Function<Parts, T> factory) {
         return new CodecBuilder<>(server, factory).build();
     }
 
@@ -276,9 +272,9 @@ abstract class Http2Codec extends Http2ConnectionHandler implements InspectedCon
 
     private static final class CodecBuilder<T extends Http2Codec>
             extends AbstractHttp2ConnectionHandlerBuilder<T, CodecBuilder<T>> {
-        private final CodecFactory<T> factory;
+        private final Function<Parts, T> factory;
 
-        CodecBuilder(boolean server, CodecFactory<T> factory) {
+        CodecBuilder(boolean server, Function<Parts, T> factory) {
             this.factory = factory;
             Http2Settings settings = new Http2Settings()
                     .maxHeaderListSize(HeaderFields.MAX_BYTES)
@@ -305,7 +301,7 @@ abstract class Http2Codec extends Http2ConnectionHandler implements InspectedCon
 
         @Override
         protected T build(Http2ConnectionDecoder decoder, Http2ConnectionEncoder encoder, Http2Settings settings) {
-            return factory.create(decoder, encoder, settings);
+            return factory.apply(new Parts(decoder, encoder, settings));
         }
     }
 }

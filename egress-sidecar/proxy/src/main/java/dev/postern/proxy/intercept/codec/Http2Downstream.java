@@ -14,12 +14,9 @@ import io.netty.channel.ChannelHandlerContext;
 import io.netty.handler.codec.http.EmptyHttpHeaders;
 import io.netty.handler.codec.http.HttpHeaders;
 import io.netty.handler.codec.http2.DefaultHttp2Headers;
-import io.netty.handler.codec.http2.Http2ConnectionDecoder;
-import io.netty.handler.codec.http2.Http2ConnectionEncoder;
 import io.netty.handler.codec.http2.Http2Error;
 import io.netty.handler.codec.http2.Http2Exception;
 import io.netty.handler.codec.http2.Http2Headers;
-import io.netty.handler.codec.http2.Http2Settings;
 import io.netty.handler.codec.http2.Http2Stream;
 import java.util.ArrayList;
 import java.util.List;
@@ -34,18 +31,14 @@ final class Http2Downstream extends Http2Codec implements InspectedConnection.Do
 
     private boolean refused;
 
-    private Http2Downstream(
-            InspectedConnection owner,
-            Http2ConnectionDecoder decoder,
-            Http2ConnectionEncoder encoder,
-            Http2Settings settings) {
-        super(owner, decoder, encoder, settings);
+    private Http2Downstream(InspectedConnection owner, Parts parts) {
+        super(owner, parts);
         // Netty would apply the limit only once the client has acknowledged it.
         connection().remote().maxActiveStreams(MAX_STREAMS);
     }
 
     static Http2Downstream create(InspectedConnection owner) {
-        return build(true, (decoder, encoder, settings) -> new Http2Downstream(owner, decoder, encoder, settings));
+        return build(true, parts -> new Http2Downstream(owner, parts));
     }
 
     @Override

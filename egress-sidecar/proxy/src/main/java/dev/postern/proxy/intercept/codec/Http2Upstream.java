@@ -16,11 +16,8 @@ import io.netty.handler.codec.http.EmptyHttpHeaders;
 import io.netty.handler.codec.http.HttpHeaders;
 import io.netty.handler.codec.http.HttpResponseStatus;
 import io.netty.handler.codec.http2.DefaultHttp2Headers;
-import io.netty.handler.codec.http2.Http2ConnectionDecoder;
-import io.netty.handler.codec.http2.Http2ConnectionEncoder;
 import io.netty.handler.codec.http2.Http2Exception;
 import io.netty.handler.codec.http2.Http2Headers;
-import io.netty.handler.codec.http2.Http2Settings;
 import io.netty.handler.codec.http2.Http2Stream;
 import java.util.Objects;
 import java.util.regex.Pattern;
@@ -34,19 +31,13 @@ final class Http2Upstream extends Http2Codec implements OriginConnection {
     private boolean reported;
     private boolean served;
 
-    private Http2Upstream(
-            InspectedConnection owner,
-            OriginPool origins,
-            Http2ConnectionDecoder decoder,
-            Http2ConnectionEncoder encoder,
-            Http2Settings settings) {
-        super(owner, decoder, encoder, settings);
+    private Http2Upstream(InspectedConnection owner, OriginPool origins, Parts parts) {
+        super(owner, parts);
         this.origins = origins;
     }
 
     static Http2Upstream create(InspectedConnection owner, OriginPool origins) {
-        return build(
-                false, (decoder, encoder, settings) -> new Http2Upstream(owner, origins, decoder, encoder, settings));
+        return build(false, parts -> new Http2Upstream(owner, origins, parts));
     }
 
     @Override
