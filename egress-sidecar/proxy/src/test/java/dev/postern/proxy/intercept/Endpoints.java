@@ -5,6 +5,7 @@ import dev.postern.proxy.intercept.tls.LeafCertificates;
 import dev.postern.proxy.intercept.tls.Pem;
 import dev.postern.proxy.intercept.tls.SandboxCa;
 import dev.postern.proxy.linux.HalfCloseSafeEpoll;
+import dev.postern.proxy.share.Quota;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
@@ -37,6 +38,7 @@ import io.netty.util.concurrent.DefaultThreadFactory;
 import java.io.ByteArrayInputStream;
 import java.net.InetAddress;
 import java.net.SocketAddress;
+import java.security.KeyPairGenerator;
 import java.time.Instant;
 import java.time.InstantSource;
 import java.util.List;
@@ -234,9 +236,14 @@ final class Endpoints {
     }
 
     private static SslContextBuilder certificate(SandboxCa authority, String host, Instant issued) {
-        var keys = unchecked(() -> new LeafCertificates(InstantSource.fixed(issued)))
-                .keyManager(authority);
+        var keys = leaves(authority, InstantSource.fixed(issued)).keyManager();
         return SslContextBuilder.forServer(keys.getPrivateKey(host), keys.getCertificateChain(host));
+    }
+
+    static LeafCertificates leaves(SandboxCa authority, InstantSource clock) {
+        KeyPairGenerator generator = unchecked(() -> KeyPairGenerator.getInstance("EC"));
+        generator.initialize(256);
+        return new LeafCertificates(authority, generator.generateKeyPair(), Quota.alone().certificates, clock);
     }
 
     private static SandboxCa newAuthority() {

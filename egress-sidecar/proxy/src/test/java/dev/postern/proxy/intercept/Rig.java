@@ -72,8 +72,9 @@ final class Rig implements AfterEachCallback {
     private static final Path NO_STATE = Path.of("/nonexistent");
     private static final EventLoop LOOP = Endpoints.newLoop();
     private static final InspectionResources PATIENT =
-            new InspectionResources(List.of(ORIGIN_ROOTS), Duration.ofSeconds(PATIENCE_SECONDS));
-    private static final InspectionResources IMPATIENT = new InspectionResources(List.of(ORIGIN_ROOTS), SHORT_DEADLINE);
+            new InspectionResources(List.of(ORIGIN_ROOTS), Duration.ofSeconds(PATIENCE_SECONDS), 1);
+    private static final InspectionResources IMPATIENT =
+            new InspectionResources(List.of(ORIGIN_ROOTS), SHORT_DEADLINE, 1);
 
     final Endpoints endpoints = new Endpoints();
     private final UnpooledByteBufAllocator allocator = new UnpooledByteBufAllocator(true);
@@ -126,7 +127,7 @@ final class Rig implements AfterEachCallback {
         Duration deadline = Duration.ofSeconds(PATIENCE_SECONDS);
         SandboxCa ca = SandboxCa.create();
         TlsHandshakes handshakes = TlsHandshakes.load(new TrustRoots(List.of(ORIGIN_ROOTS)), deadline);
-        SslContext toClients = handshakes.toClients(ca, handshakes.leaves());
+        SslContext toClients = handshakes.toClients(handshakes.leaves(ca, Quota.alone().certificates));
         SandboxShare budget = new InspectionBudget(1).new SandboxShare(Quota.alone().windowBytes);
         listener.closeFuture().addListener(_ -> {
             handshakes.close();

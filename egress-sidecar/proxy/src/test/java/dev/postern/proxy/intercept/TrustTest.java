@@ -121,21 +121,21 @@ class TrustTest {
     void leavesNameOneHostAndAreCachedWithinABoundUntilTheyAge() throws Exception {
         AtomicReference<Instant> now = new AtomicReference<>(Instant.now());
         SandboxCa authority = SandboxCa.loadOrCreate(directory, true);
-        LeafCertificates leaves = new LeafCertificates(now::get);
+        LeafCertificates leaves = Endpoints.leaves(authority, now::get);
         String longName = "a".repeat(63) + ".example.test";
 
-        X509Certificate leaf = leaves.obtain(authority, longName).certificate();
+        X509Certificate leaf = leaves.obtain(longName).certificate();
         leaf.verify(authority.certificate().certificate().getPublicKey());
         assertThat(leaf.getSubjectAlternativeNames()).containsExactly(List.of(2, longName));
 
-        LeafCertificates.Leaf busy = leaves.obtain(authority, "busy.example.test");
-        for (int i = 0; i < 2 * LeafCertificates.CAPACITY; i++) {
-            leaves.remember(authority, i + ".example.test", busy);
-            assertThat(leaves.obtain(authority, "busy.example.test")).isSameAs(busy);
+        LeafCertificates.Leaf busy = leaves.obtain("busy.example.test");
+        for (int i = 0; i < 2 * Quota.CERTIFICATES; i++) {
+            leaves.remember(i + ".example.test", busy);
+            assertThat(leaves.obtain("busy.example.test")).isSameAs(busy);
         }
-        assertThat(leaves.cached(authority, longName)).isNull();
+        assertThat(leaves.cached(longName)).isNull();
         now.set(now.get().plus(Duration.ofDays(8)));
-        assertThat(leaves.obtain(authority, "busy.example.test").certificate().getNotAfter())
+        assertThat(leaves.obtain("busy.example.test").certificate().getNotAfter())
                 .isAfter(busy.certificate().getNotAfter());
     }
 

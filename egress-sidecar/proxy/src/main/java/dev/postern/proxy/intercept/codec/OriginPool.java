@@ -1,5 +1,7 @@
 package dev.postern.proxy.intercept.codec;
 
+import static dev.postern.proxy.intercept.tls.TlsHandshakes.describe;
+
 import dev.postern.proxy.intercept.budget.InspectionBudget.SandboxShare;
 import dev.postern.proxy.intercept.budget.InspectionBudget.SandboxShare.Reservation;
 import dev.postern.proxy.intercept.exchange.InspectedExchange;
@@ -9,7 +11,6 @@ import io.netty.channel.Channel;
 import io.netty.channel.socket.SocketChannel;
 import io.netty.handler.ssl.SslHandshakeTimeoutException;
 import io.netty.util.concurrent.Future;
-import java.security.cert.CertificateException;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
@@ -180,13 +181,12 @@ final class OriginPool {
     }
 
     private void handshakeFailed(Throwable cause, TlsHandshakes.Offer attempt) {
-        for (Throwable step = cause; step != null; step = step.getCause()) {
-            if (step instanceof CertificateException) {
-                failed(RequestFailure.ofCertificate("The certificate of " + destination() + " could not be verified, so"
-                        + " nothing was sent to it: " + describe(step)
-                        + ". If a private CA signed it, give that CA to the sidecar with --upstream-ca."));
-                return;
-            }
+        Throwable unverified = TlsHandshakes.certificateProblem(cause);
+        if (unverified != null) {
+            failed(RequestFailure.ofCertificate("The certificate of " + destination() + " could not be verified, so"
+                    + " nothing was sent to it: " + describe(unverified)
+                    + ". If a private CA signed it, give that CA to the sidecar with --upstream-ca."));
+            return;
         }
         TlsHandshakes.Offer next = attempt.next(clientSpeaksHttp2);
         if (next == null || closed || cause instanceof SslHandshakeTimeoutException) {
@@ -194,14 +194,5 @@ final class OriginPool {
         } else {
             dial(next);
         }
-    }
-
-    private static String describe(Throwable problem) {
-        Throwable root = problem;
-        while (root.getCause() != null && root.getCause().getMessage() != null) {
-            root = root.getCause();
-        }
-        String message = root.getMessage();
-        return message == null ? "the connection was closed" : message.replaceFirst("\\.$", "");
     }
 }

@@ -1,5 +1,6 @@
 package dev.postern.proxy.intercept.credential;
 
+import static dev.postern.proxy.intercept.tls.TlsHandshakes.describe;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.stream.Collectors.joining;
 
@@ -25,7 +26,6 @@ import io.netty.handler.codec.http.HttpVersion;
 import io.netty.util.concurrent.Future;
 import java.io.IOException;
 import java.net.URI;
-import java.security.cert.CertificateException;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 
@@ -64,7 +64,7 @@ final class TokenCall {
             if (dialled.isSuccess()) {
                 handshake(dialled.getNow(), offer);
             } else {
-                fail("was not reached: " + sentence(dialled.cause()));
+                fail("was not reached: " + describe(dialled.cause()) + ".");
             }
         });
     }
@@ -91,14 +91,11 @@ final class TokenCall {
     }
 
     private void handshakeFailed(Throwable cause, Offer offer) {
-        for (Throwable step = cause; step != null; step = step.getCause()) {
-            if (step instanceof CertificateException) {
-                fail("has a certificate that could not be verified, so nothing was sent to it: " + sentence(step)
-                        + " If a private CA signed it, give that CA to the sidecar with --upstream-ca.");
-                return;
-            }
-        }
-        if (offer == Offer.HTTP_1 && !result.isDone()) {
+        Throwable unverified = TlsHandshakes.certificateProblem(cause);
+        if (unverified != null) {
+            fail("has a certificate that could not be verified, so nothing was sent to it: " + describe(unverified)
+                    + ". If a private CA signed it, give that CA to the sidecar with --upstream-ca.");
+        } else if (offer == Offer.HTTP_1 && !result.isDone()) {
             dial(Offer.JDK_HTTP_1);
         } else {
             fail("failed the TLS handshake.");
@@ -136,15 +133,6 @@ final class TokenCall {
     private void fail(String problem) {
         result.completeExceptionally(
                 Unavailable.because("the token server " + source.url().getRawAuthority() + " " + problem));
-    }
-
-    /** Only for failures from before the request, which cannot quote a secret. */
-    private static String sentence(Throwable cause) {
-        Throwable root = cause;
-        while (root.getCause() != null && root.getCause().getMessage() != null) {
-            root = root.getCause();
-        }
-        return String.valueOf(root.getMessage()).replaceFirst("\\.?$", ".");
     }
 
     private final class AnswerReader extends SimpleChannelInboundHandler<FullHttpResponse> {

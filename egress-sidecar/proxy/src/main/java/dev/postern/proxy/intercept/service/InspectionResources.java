@@ -39,11 +39,7 @@ public final class InspectionResources implements AutoCloseable {
 
     /** {@code rootFiles} hold the operator's roots, by which origins are verified besides the public ones. */
     public InspectionResources(List<Path> rootFiles) {
-        this(rootFiles, DEADLINE);
-    }
-
-    public InspectionResources(List<Path> rootFiles, Duration deadline) {
-        this(rootFiles, deadline, 1);
+        this(rootFiles, DEADLINE, 1);
     }
 
     /** For a loop with many sandboxes, which has this many bytes of heap. */
@@ -51,7 +47,7 @@ public final class InspectionResources implements AutoCloseable {
         return new InspectionResources(rootFiles, DEADLINE, Math.clamp(heap / HEAP_PER_BUDGET, 1, 8));
     }
 
-    private InspectionResources(List<Path> rootFiles, Duration deadline, int scale) {
+    public InspectionResources(List<Path> rootFiles, Duration deadline, int scale) {
         this.budget = new InspectionBudget(scale);
         this.roots = new TrustRoots(rootFiles);
         this.deadline = deadline;

@@ -42,7 +42,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Inspects one sandbox's flows, with that sandbox's own CA and credentials. */
 public final class Interceptor implements AutoCloseable {
-    private record SandboxTls(TlsHandshakes handshakes, SandboxCa ca, LeafCertificates leaves, SslContext toClients) {}
+    private record SandboxTls(TlsHandshakes handshakes, LeafCertificates leaves, SslContext toClients) {}
 
     private final InspectionResources shared;
     private final SandboxShare share;
@@ -142,7 +142,7 @@ public final class Interceptor implements AutoCloseable {
         }
         if (!flow.tls()) {
             connection.startPlain();
-        } else if (loaded != null && loaded.leaves.cached(loaded.ca, connection.host()) != null) {
+        } else if (loaded != null && loaded.leaves.cached(connection.host()) != null) {
             connection.startTls(loaded.handshakes, loaded.toClients);
         } else {
             startWhenSigned(connection, flow.client());
@@ -192,7 +192,7 @@ public final class Interceptor implements AutoCloseable {
                 connection.refuse(null);
             } else if (signed.isSuccess() && loaded != null) {
                 // Other names may have pushed it out of the cache on its way here.
-                loaded.leaves.remember(loaded.ca, connection.host(), signed.getNow());
+                loaded.leaves.remember(connection.host(), signed.getNow());
                 connection.startTls(loaded.handshakes, loaded.toClients);
             } else if (signed.cause() instanceof RejectedExecutionException) {
                 connection.refuse("Too many connections are waiting for a certificate.");
@@ -216,7 +216,7 @@ public final class Interceptor implements AutoCloseable {
         }
         try {
             SandboxTls loaded = loadTls(shared.loadTls());
-            signed.setSuccess(loaded.leaves.obtain(loaded.ca, host));
+            signed.setSuccess(loaded.leaves.obtain(host));
         } catch (IOException | RuntimeException | LinkageError e) {
             signed.setFailure(e);
         }
@@ -228,8 +228,8 @@ public final class Interceptor implements AutoCloseable {
         }
         SandboxTls loaded = tls;
         if (loaded == null) {
-            LeafCertificates leaves = handshakes.leaves().withOwnCache(quota.certificates);
-            loaded = new SandboxTls(handshakes, ca(), leaves, handshakes.toClients(ca(), leaves));
+            LeafCertificates leaves = handshakes.leaves(ca(), quota.certificates);
+            loaded = new SandboxTls(handshakes, leaves, handshakes.toClients(leaves));
             tls = loaded;
         }
         return loaded;

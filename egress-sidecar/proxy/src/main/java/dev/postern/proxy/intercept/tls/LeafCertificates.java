@@ -1,7 +1,6 @@
 package dev.postern.proxy.intercept.tls;
 
 import dev.postern.proxy.share.Allowance;
-import dev.postern.proxy.share.Quota;
 import java.io.IOException;
 import java.net.Socket;
 import java.security.GeneralSecurityException;
@@ -36,42 +35,32 @@ import org.jspecify.annotations.Nullable;
  * All sandboxes share their key, which never leaves the process. Each has a cache of its own.
  */
 public final class LeafCertificates {
-    public static final int CAPACITY = Quota.CERTIFICATES;
-
     private static final Duration VALIDITY = Duration.ofDays(30);
     private static final Duration RENEW_AFTER = Duration.ofDays(7);
     private static final int MAX_COMMON_NAME = 64;
 
     public record Leaf(X509Certificate certificate, Instant renewAt) {}
 
-    private record LeafKey(Pem issuer, String host) {}
-
+    private final SandboxCa ca;
     private final InstantSource clock;
     private final KeyPair keys;
     private final Allowance room;
-    private final LinkedHashMap<LeafKey, Leaf> byLastUse = new LinkedHashMap<>(16, 0.75f, true);
+    private final LinkedHashMap<String, Leaf> byLastUse = new LinkedHashMap<>(16, 0.75f, true);
 
-    public LeafCertificates(InstantSource clock) throws GeneralSecurityException {
-        this(clock, Certificates.newKeys(), Allowance.of(CAPACITY));
-    }
-
-    private LeafCertificates(InstantSource clock, KeyPair keys, Allowance room) {
+    public LeafCertificates(SandboxCa ca, KeyPair keys, Allowance room, InstantSource clock) {
+        this.ca = ca;
         this.clock = clock;
         this.keys = keys;
         this.room = room;
     }
 
-    public LeafCertificates withOwnCache(Allowance size) {
-        return new LeafCertificates(clock, keys, size);
-    }
-
-    public synchronized @Nullable Leaf cached(SandboxCa ca, String host) {
-        Leaf leaf = byLastUse.get(new LeafKey(ca.certificate(), host));
+    public synchronized @Nullable Leaf cached(String host) {
+        Leaf leaf = byLastUse.get(host);
         return leaf != null && clock.instant().isBefore(leaf.renewAt()) ? leaf : null;
     }
 
-    public synchronized void remember(SandboxCa ca, String host, Leaf leaf) {
-        byLastUse.put(new LeafKey(ca.certificate(), host), leaf);
+    public synchronized void remember(String host, Leaf leaf) {
+        byLastUse.put(host, leaf);
         if (byLastUse.size() > room.limit()) {
             byLastUse.pollFirstEntry();
         }
@@ -79,20 +68,20 @@ public final class LeafCertificates {
     }
 
     /** Signs a certificate unless one is cached, so it is not for the event loop. */
-    public Leaf obtain(SandboxCa ca, String host) {
-        Leaf leaf = cached(ca, host);
+    public Leaf obtain(String host) {
+        Leaf leaf = cached(host);
         if (leaf == null) {
             try {
-                leaf = issue(ca, host);
+                leaf = issue(host);
             } catch (GeneralSecurityException | IOException e) {
                 throw new IllegalStateException("Cannot sign a certificate for " + host + ": " + e.getMessage(), e);
             }
-            remember(ca, host, leaf);
+            remember(host, leaf);
         }
         return leaf;
     }
 
-    private Leaf issue(SandboxCa ca, String host) throws GeneralSecurityException, IOException {
+    private Leaf issue(String host) throws GeneralSecurityException, IOException {
         RDN organization = Certificates.namePart(X509ObjectIdentifiers.organization, "Postern");
         RDN commonName = Certificates.namePart(X509ObjectIdentifiers.commonName, host);
         RDN[] subject =
@@ -125,7 +114,7 @@ public final class LeafCertificates {
     }
 
     /** It gives a handshake the certificate for its engine's peer host. */
-    public X509ExtendedKeyManager keyManager(SandboxCa ca) {
+    public X509ExtendedKeyManager keyManager() {
         return new X509ExtendedKeyManager() {
             @Override
             public @Nullable String chooseEngineServerAlias(String keyType, Principal[] issuers, SSLEngine engine) {
@@ -134,7 +123,7 @@ public final class LeafCertificates {
 
             @Override
             public X509Certificate[] getCertificateChain(String host) {
-                return new X509Certificate[] {obtain(ca, host).certificate()};
+                return new X509Certificate[] {obtain(host).certificate()};
             }
 
             @Override

@@ -3,6 +3,7 @@ package dev.postern.proxy.intercept.tls;
 import static io.netty.handler.ssl.ApplicationProtocolNames.HTTP_1_1;
 import static io.netty.handler.ssl.ApplicationProtocolNames.HTTP_2;
 
+import dev.postern.proxy.share.Allowance;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.handler.ssl.ApplicationProtocolConfig;
@@ -15,6 +16,8 @@ import io.netty.handler.ssl.SslProvider;
 import io.netty.util.ReferenceCountUtil;
 import java.io.IOException;
 import java.security.GeneralSecurityException;
+import java.security.KeyPair;
+import java.security.cert.CertificateException;
 import java.time.Duration;
 import java.time.InstantSource;
 import java.util.EnumMap;
@@ -79,7 +82,7 @@ public final class TlsHandshakes {
         }
     }
 
-    private final LeafCertificates leaves;
+    private final KeyPair leafKeys;
     private final Duration deadline;
     private final TrustManagerFactory trust;
     private final Map<Offer, SslContext> toOrigins = new EnumMap<>(Offer.class);
@@ -91,8 +94,8 @@ public final class TlsHandshakes {
         void failed(Throwable cause);
     }
 
-    private TlsHandshakes(LeafCertificates leaves, TrustManagerFactory trust, Duration deadline) throws SSLException {
-        this.leaves = leaves;
+    private TlsHandshakes(KeyPair leafKeys, TrustManagerFactory trust, Duration deadline) throws SSLException {
+        this.leafKeys = leafKeys;
         this.deadline = deadline;
         this.trust = trust;
         toOrigins(Offer.HTTP_1);
@@ -105,19 +108,19 @@ public final class TlsHandshakes {
             throw new IOException("BoringSSL did not load: " + OpenSsl.unavailabilityCause());
         }
         try {
-            return new TlsHandshakes(new LeafCertificates(InstantSource.system()), roots.verifier(), deadline);
+            return new TlsHandshakes(Certificates.newKeys(), roots.verifier(), deadline);
         } catch (GeneralSecurityException e) {
             throw new IOException(e.getMessage(), e);
         }
     }
 
-    public LeafCertificates leaves() {
-        return leaves;
+    public LeafCertificates leaves(SandboxCa ca, Allowance cacheSize) {
+        return new LeafCertificates(ca, leafKeys, cacheSize, InstantSource.system());
     }
 
     /** Each sandbox has its own, so that none can resume another's session. The caller releases it. */
-    public SslContext toClients(SandboxCa ca, LeafCertificates own) throws SSLException {
-        return build(SslContextBuilder.forServer(own.keyManager(ca)), Offer.ANY_HTTP);
+    public SslContext toClients(LeafCertificates own) throws SSLException {
+        return build(SslContextBuilder.forServer(own.keyManager()), Offer.ANY_HTTP);
     }
 
     public void close() {
@@ -137,6 +140,25 @@ public final class TlsHandshakes {
             origin.close();
             outcome.failed(e);
         }
+    }
+
+    /** Null unless the handshake failed because the origin's certificate could not be verified. */
+    public static @Nullable Throwable certificateProblem(Throwable failure) {
+        Throwable step = failure;
+        while (step != null && !(step instanceof CertificateException)) {
+            step = step.getCause();
+        }
+        return step;
+    }
+
+    /** The innermost message of a failed dial or handshake, with no full stop. Nothing was sent, so it quotes no secret. */
+    public static String describe(Throwable failure) {
+        Throwable root = failure;
+        while (root.getCause() != null && root.getCause().getMessage() != null) {
+            root = root.getCause();
+        }
+        String message = root.getMessage();
+        return message == null ? "the connection was closed" : message.replaceFirst("\\.$", "");
     }
 
     private void handshake(Channel channel, SslHandler handler, HandshakeListener outcome) {
