@@ -1,6 +1,7 @@
 package dev.postern.policy;
 
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
@@ -22,15 +23,18 @@ final class Allows {
     /** Of the policy's and the grants' rules, it leaves out those that are not {@code permitted}. */
     Allows(PolicyStack stack, Predicate<Rule> permitted) {
         own = new RuleIndex(keep(stack.policy().allow(), permitted));
-        Map<String, List<Rule>> byGuardrail = new LinkedHashMap<>();
-        for (Rule rule : stack.guardrail().allow()) {
-            byGuardrail
-                    .computeIfAbsent(rule.origin().file(), _ -> new ArrayList<>())
-                    .add(rule);
-            ofGuardrails.add(rule);
-        }
-        byGuardrail.values().forEach(rules -> added.add(new RuleIndex(rules)));
+        ofGuardrails.addAll(stack.guardrail().allow());
+        byGuardrail(stack).forEach(rules -> added.add(new RuleIndex(rules)));
         stack.allGrants().forEach(grant -> added.add(new RuleIndex(keep(grant.allow(), permitted))));
+    }
+
+    /** The allow rules of each guardrail. */
+    static Collection<List<Rule>> byGuardrail(PolicyStack stack) {
+        Map<String, List<Rule>> byFile = new LinkedHashMap<>();
+        for (Rule rule : stack.guardrail().allow()) {
+            byFile.computeIfAbsent(rule.origin().file(), _ -> new ArrayList<>()).add(rule);
+        }
+        return byFile.values();
     }
 
     private static List<Rule> keep(List<Rule> rules, Predicate<Rule> kept) {

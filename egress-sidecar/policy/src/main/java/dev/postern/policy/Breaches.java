@@ -1,14 +1,12 @@
 package dev.postern.policy;
 
 import dev.postern.policy.Ceiling.Feature;
-import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableSet;
 import java.util.Objects;
 import java.util.TreeSet;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -41,13 +39,8 @@ public final class Breaches {
 
     private Breaches(PolicyStack stack, Surroundings surroundings) {
         this.surroundings = surroundings;
-        Map<String, List<Rule>> byGuardrail = new LinkedHashMap<>();
-        for (Rule rule : stack.guardrail().allow()) {
-            byGuardrail
-                    .computeIfAbsent(rule.origin().file(), _ -> new ArrayList<>())
-                    .add(rule);
-        }
-        this.guardrailAllows = byGuardrail.values().stream().map(Entries::new).toList();
+        this.guardrailAllows =
+                Allows.byGuardrail(stack).stream().map(Entries::new).toList();
     }
 
     public static List<Breach> of(PolicyStack stack, Surroundings surroundings) {
@@ -254,15 +247,13 @@ public final class Breaches {
 
     private static NavigableSet<Integer> portBoundaries(Rule rule, List<Rule> near, RuleIndex siblings) {
         NavigableSet<Integer> starts = new TreeSet<>(List.of(1, 54));
-        Stream<Rule> narrower =
-                near.stream().flatMap(entry -> siblings.forHost(entry.target().toString()).stream());
-        Stream.of(Stream.of(rule), near.stream(), narrower)
-                .flatMap(rules -> rules)
-                .flatMap(each -> each.ports().ranges().stream())
-                .forEach(range -> {
-                    starts.add(range.first());
-                    starts.add(range.last() + 1);
-                });
+        rule.ports().addBoundariesTo(starts);
+        for (Rule entry : near) {
+            entry.ports().addBoundariesTo(starts);
+            for (Rule narrower : siblings.forHost(entry.target().toString())) {
+                narrower.ports().addBoundariesTo(starts);
+            }
+        }
         return starts;
     }
 

@@ -682,10 +682,7 @@ public final class Decider {
             rules = RuleIndex.join(rules, index.forAddressOrEmbedded(address));
         }
         for (Rule rule : rules) {
-            for (Ports.Range range : rule.ports().ranges()) {
-                starts.add(range.first());
-                starts.add(range.last() + 1);
-            }
+            rule.ports().addBoundariesTo(starts);
         }
         return starts.subSet(1, true, Ports.MAX, true);
     }

@@ -72,10 +72,7 @@ public final class KernelPlan {
             starts.add(port);
         }
         for (Opening opening : openings) {
-            for (Ports.Range range : opening.ports().ranges()) {
-                starts.add(range.first());
-                starts.add(range.last() + 1);
-            }
+            opening.ports().addBoundariesTo(starts);
         }
         return Treatment.of(starts, port -> opened(nameless.flagsAt(port), port, openings));
     }

@@ -3,6 +3,7 @@ package dev.postern.policy;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Set;
 import java.util.StringJoiner;
 
 /** A set of ports, held as sorted ranges that neither touch nor overlap. */
@@ -85,6 +86,14 @@ public record Ports(List<Range> ranges) {
             gaps.add(new Range(next, MAX));
         }
         return new Ports(gaps);
+    }
+
+    /** Adds the ports at which {@link #contains} can change. The last may be one past {@link #MAX}. */
+    void addBoundariesTo(Set<Integer> starts) {
+        for (Range range : ranges) {
+            starts.add(range.first());
+            starts.add(range.last() + 1);
+        }
     }
 
     public boolean isAll() {
