@@ -132,7 +132,7 @@ final class DataPlane {
         packetLog = parts.netfilter().packetLog(new KernelDecisions(parts.policy(), ledger, parts.log(), intake));
         firewall = parts.netfilter().firewall(wiring, ledger, parts.metrics());
         warnings.addAll(firewall.start(first));
-        host.onLoop(this::takeTraffic);
+        host.runOnLoop(this::takeTraffic);
         warnings.forEach(Diagnostics::warn);
     }
 
@@ -170,7 +170,7 @@ final class DataPlane {
         }
     }
 
-    private DataPlane takeTraffic() {
+    private void takeTraffic() {
         UpstreamProxy proxy = parts.setup().config().upstreamProxy();
         dns.serve(new DnsService(
                 loop,
@@ -195,7 +195,6 @@ final class DataPlane {
             repeat(SUMMARY_MILLIS, this::summarise);
         }
         checkForSocketLoadBalancing();
-        return this;
     }
 
     private void checkForSocketLoadBalancing() {

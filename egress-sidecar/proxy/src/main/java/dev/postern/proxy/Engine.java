@@ -44,7 +44,7 @@ public final class Engine {
     public static Engine start(Tuning tuning, List<Path> rootFiles, LineSink output, FailureListener failure)
             throws EnforcementException {
         prepareProcess();
-        return new Engine(tuning, rootFiles, output).watchedBy(failure);
+        return new Engine(tuning, rootFiles, output, null, 1).watchedBy(failure);
     }
 
     /** For sandboxes that must not hurt each other. Each stays on one of the loops, and is held to its share. */
@@ -52,22 +52,12 @@ public final class Engine {
             Tuning tuning, List<Path> rootFiles, LineSink output, FailureListener failure, int loopCount)
             throws EnforcementException {
         prepareProcess();
-        long heap = Runtime.getRuntime().maxMemory();
-        Engine engine = new Engine(tuning, output, new Pools(heap, Libc.descriptorLimit()));
-        for (int i = 0; i < loopCount; i++) {
-            engine.loops.add(new EngineLoop(
-                    loop -> MemoryBudget.shared(loop, loopCount),
-                    InspectionResources.forHeap(rootFiles, heap / loopCount)));
-        }
-        return engine.watchedBy(failure);
+        Pools pools = new Pools(Runtime.getRuntime().maxMemory(), Libc.descriptorLimit());
+        return new Engine(tuning, rootFiles, output, pools, loopCount).watchedBy(failure);
     }
 
-    Engine(Tuning tuning, List<Path> rootFiles, LineSink output) throws EnforcementException {
-        this(tuning, output, null);
-        loops.add(new EngineLoop(MemoryBudget::new, new InspectionResources(rootFiles)));
-    }
-
-    private Engine(Tuning tuning, LineSink output, @Nullable Pools pools) throws EnforcementException {
+    Engine(Tuning tuning, List<Path> rootFiles, LineSink output, @Nullable Pools pools, int loopCount)
+            throws EnforcementException {
         if (!Epoll.isAvailable()) {
             throw new EnforcementException(
                     "Netty's epoll library cannot be loaded: " + Diagnostics.describe(Epoll.unavailabilityCause()));
@@ -75,6 +65,9 @@ public final class Engine {
         this.tuning = tuning;
         this.output = output;
         this.pools = pools;
+        for (int i = 0; i < loopCount; i++) {
+            loops.add(new EngineLoop(rootFiles, pools != null, loopCount));
+        }
     }
 
     /** The metrics of all sandboxes, added up, so that no label names a pod. It blocks, so call it off the loops. */

@@ -14,6 +14,7 @@ import io.netty.channel.SingleThreadIoEventLoop;
 import io.netty.channel.epoll.EpollIoHandler;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import io.netty.util.concurrent.Future;
+import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -45,18 +46,26 @@ final class EngineLoop {
     /** A counter must not fall when a sandbox closes. */
     private final Metrics ofClosed = new Metrics();
 
-    EngineLoop(Function<IoEventLoop, MemoryBudget> budgets, InspectionResources inspection) {
+    /** {@code shared} says whether it serves many sandboxes. The process has {@code loops} of them. */
+    EngineLoop(List<Path> rootFiles, boolean shared, int loops) {
         IoHandlerFactory epoll = EpollIoHandler.newFactory(EVENTS_PER_TURN, DefaultSelectStrategyFactory.INSTANCE);
         this.loop = new SingleThreadIoEventLoop(
                 null, new DefaultThreadFactory("postern-loop", true), HalfCloseSafeEpoll.around(epoll));
-        this.budget = budgets.apply(loop);
-        this.inspection = inspection;
+        this.budget = new MemoryBudget(loop, shared, loops);
+        this.inspection = shared ? InspectionResources.forHeap(rootFiles, Runtime.getRuntime().maxMemory() / loops) : new InspectionResources(rootFiles);
     }
 
     /** Runs a task on the loop, and waits for it. */
     <T> T onLoop(Callable<T> task) throws EnforcementException {
-        Future<T> result = loop.submit(task).awaitUninterruptibly();
-        if (!result.isSuccess()) {
+        return resultOf(loop.submit(task));
+    }
+
+    void runOnLoop(Runnable task) throws EnforcementException {
+        resultOf(loop.submit(task));
+    }
+
+    private static <T> T resultOf(Future<T> result) throws EnforcementException {
+        if (!result.awaitUninterruptibly().isSuccess()) {
             throw new EnforcementException(Diagnostics.describe(result.cause()));
         }
         return result.getNow();

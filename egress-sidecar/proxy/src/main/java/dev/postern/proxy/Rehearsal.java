@@ -56,11 +56,11 @@ public final class Rehearsal {
     private static final int PATIENCE_MILLIS = 60_000;
 
     private final Engine engine =
-            new Engine(Tuning.USUAL, List.of(), new LineSink(OutputStream.nullOutputStream(), "rehearsal"));
+            new Engine(Tuning.USUAL, List.of(), new LineSink(OutputStream.nullOutputStream(), "rehearsal"), null, 1);
     private final Tenancy tenancy = engine.admit();
     private final IoEventLoop loop = tenancy.loop();
     private final Metrics metrics = new Metrics();
-    private final DecisionLog log = new DecisionLog(engine.output, metrics, Tuning.USUAL.logRate());
+    private final DecisionLog log = new DecisionLog(engine.output, metrics, Tuning.USUAL.logRate(), tenancy.quota());
     private final ResolvConf conf = ResolvConf.parse("nameserver 127.0.0.1\nsearch svc.example\noptions ndots:5");
     private final SandboxNetwork network = SandboxNetwork.ofProcess(Marks.NONE);
     private final Decider decider;
@@ -69,7 +69,7 @@ public final class Rehearsal {
     private Rehearsal(Path policy, Path scratch) throws ConfigurationException, EnforcementException, IOException {
         decider = new Decider(PolicyFile.policy(policy).read(), Policy.EMPTY, PodNetwork.surroundings(network, conf));
         StateDirectory state = StateDirectory.open(scratch.resolve("state"));
-        ledger = new Ledger(state, decider, false);
+        ledger = new Ledger(state, decider, false, tenancy.quota().ledgerEntries);
         new ExpiryTimer(loop, () -> {}).follow(decider.stack().at(Instant.now()));
         Interceptor.warmUp();
         new Interceptor(

@@ -77,14 +77,10 @@ public final class Sandbox implements AutoCloseable {
     /** While the pod is cut off, this denies all in place of {@link #decider}. */
     private volatile @Nullable Decider cutOff;
 
+    /** Returns once a test flow has passed through the redirect. If it fails, the rules that it has loaded stay. */
     public static Sandbox open(Engine engine, SandboxSetup setup, Policy policy, Policy guardrail)
             throws ConfigurationException, EnforcementException {
-        return open(engine, setup, PolicyStack.of(policy, guardrail));
-    }
-
-    /** Returns once a test flow has passed through the redirect. If it fails, the rules that it has loaded stay. */
-    public static Sandbox open(Engine engine, SandboxSetup setup, PolicyStack stack)
-            throws ConfigurationException, EnforcementException {
+        PolicyStack stack = PolicyStack.of(policy, guardrail);
         boolean opened = false;
         Tenancy tenancy = engine.admit();
         setup.network().onClose(tenancy::end);
@@ -178,18 +174,12 @@ public final class Sandbox implements AutoCloseable {
 
     /** Adds to the log's lines a hint at the process that made the call. */
     public void nameCallers(Callers.Finder finder) throws EnforcementException {
-        host.onLoop(() -> {
-            log.nameCallers(new Callers(finder));
-            return finder;
-        });
+        host.runOnLoop(() -> log.nameCallers(new Callers(finder)));
     }
 
     /** Lets the holder of this key, once, have the denials that it lists marked as a probe's. */
     public void expectProbe(String key) throws EnforcementException {
-        host.onLoop(() -> {
-            log.probeMarks().expect(key);
-            return key;
-        });
+        host.runOnLoop(() -> log.probeMarks().expect(key));
     }
 
     /** What the status port answers inside the pod. */

@@ -28,17 +28,4 @@ public record SandboxSetup(
         RequestEditor editor,
         Engine.FailureListener failure,
         @Nullable PodName pod,
-        SandboxSecrets secrets) {
-
-    /** For a sandbox that is not a pod, and has no secrets until some are delivered. */
-    public SandboxSetup(
-            SandboxNetwork network,
-            SidecarConfig config,
-            Path etc,
-            Function<String, @Nullable String> variables,
-            @Nullable Integer apiPort,
-            RequestEditor editor,
-            Engine.FailureListener failure) {
-        this(network, config, etc, variables, apiPort, editor, failure, null, SandboxSecrets.deliveredOnly());
-    }
-}
+        SandboxSecrets secrets) {}

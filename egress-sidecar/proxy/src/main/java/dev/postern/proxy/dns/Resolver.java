@@ -50,11 +50,7 @@ public final class Resolver {
     private int cachedBytes;
     private int waiting;
 
-    public Resolver(EventLoop loop, Upstreams upstreams, ResolvConf conf, Metrics metrics, Quota quota) {
-        this(loop, upstreams::ask, conf, metrics, quota);
-    }
-
-    Resolver(
+    public Resolver(
             EventLoop loop,
             Function<DnsQuestion, Future<Message>> upstreams,
             ResolvConf conf,

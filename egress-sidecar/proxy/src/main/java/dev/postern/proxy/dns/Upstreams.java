@@ -10,13 +10,14 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 import org.xbill.DNS.Message;
 
 /**
  * The resolvers, asked in turn. A query to a silent one stays open while the next is asked, so a slow resolver
  * still works and a dead one costs one pause. After that the one that answered goes first for a while.
  */
-public final class Upstreams {
+public final class Upstreams implements Function<DnsQuestion, Future<Message>> {
     private static final long PAUSE_MILLIS = 800;
     private static final long PREFERENCE_NANOS = TimeUnit.SECONDS.toNanos(30);
 
@@ -34,7 +35,8 @@ public final class Upstreams {
         this.timeout = timeout;
     }
 
-    Future<Message> ask(DnsQuestion question) {
+    @Override
+    public Future<Message> apply(DnsQuestion question) {
         if (servers.isEmpty()) {
             return loop.newFailedFuture(new IOException("there is no resolver: set --dns-upstream"));
         }

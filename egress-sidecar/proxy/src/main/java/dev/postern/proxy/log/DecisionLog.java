@@ -67,10 +67,6 @@ public final class DecisionLog {
     private @Nullable Callers callers;
     private Supplier<String> policyName = () -> "";
 
-    public DecisionLog(LineSink sink, Counters metrics, int linesPerSecond) {
-        this(sink, metrics, linesPerSecond, Quota.alone());
-    }
-
     public DecisionLog(LineSink sink, Counters metrics, int linesPerSecond, Quota quota) {
         this.allowed = new Lane(linesPerSecond, quota.isShared());
         this.denied = new Lane(linesPerSecond, quota.isShared());

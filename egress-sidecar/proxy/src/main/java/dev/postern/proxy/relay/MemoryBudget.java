@@ -98,16 +98,8 @@ public final class MemoryBudget {
     private boolean quickCheckDue;
     private boolean fullCheckDue;
 
-    public MemoryBudget(IoEventLoop loop) {
-        this(loop, false, 1);
-    }
-
-    /** For one of the loops of a process with many sandboxes. The loops have equal parts. */
-    public static MemoryBudget shared(IoEventLoop loop, int loops) {
-        return new MemoryBudget(loop, true, loops);
-    }
-
-    private MemoryBudget(IoEventLoop loop, boolean shared, int loops) {
+    /** {@code shared} says whether the process has many sandboxes. Its {@code loops} have equal parts. */
+    public MemoryBudget(IoEventLoop loop, boolean shared, int loops) {
         this.loop = loop;
         this.shared = shared;
         this.loops = loops;

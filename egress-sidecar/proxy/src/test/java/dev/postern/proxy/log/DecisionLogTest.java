@@ -33,7 +33,7 @@ class DecisionLogTest {
         }
     };
     private final LineSink sink = new LineSink(output, "log under test");
-    private final DecisionLog log = new DecisionLog(sink, new Metrics(), 1000);
+    private final DecisionLog log = new DecisionLog(sink, new Metrics(), 1000, Quota.alone());
 
     @Test
     void whileNobodyReadsAFloodLeavesRoomForANeighboursLines() {
