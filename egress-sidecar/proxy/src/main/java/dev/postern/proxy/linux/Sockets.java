@@ -132,14 +132,15 @@ public final class Sockets {
         argument.bytes().putShort(0, (short) 1).putLong(8, argument.address() + 16);
         argument.bytes().putLong(16, 0).putShort(16, BPF_RET);
         int result = fd < 0 ? fd : Libc.call(SETSOCKOPT, fd, SOL_SOCKET, SO_ATTACH_FILTER, argument.address(), 16, 0);
-        if (fd >= 0 && result < 0) {
-            Libc.close(fd);
-        }
-        return result < 0 ? result : listen(fd);
+        return listen(keepUnlessFailed(fd, result));
     }
 
     private static int listen(int fd) {
-        int result = fd < 0 ? fd : Libc.call(LISTEN, fd, BACKLOG, 0);
+        return fd < 0 ? fd : keepUnlessFailed(fd, Libc.call(LISTEN, fd, BACKLOG, 0));
+    }
+
+    /** Returns the descriptor if a call on it has worked. Otherwise it closes it, and returns that call's result. */
+    public static int keepUnlessFailed(int fd, int result) {
         if (fd >= 0 && result < 0) {
             Libc.close(fd);
         }
@@ -163,11 +164,7 @@ public final class Sockets {
         // Loopback has no congestion, and a node's BBR would pace it with timers. Every kernel has Reno.
         argument.bytes().put(0, RENO);
         Libc.call(SETSOCKOPT, fd, SOL_TCP, TCP_CONGESTION, argument.address(), RENO.length, 0);
-        int result = Libc.call(BIND, fd, argument.address(), encode(local, argument.bytes()));
-        if (result < 0) {
-            Libc.close(fd);
-        }
-        return result < 0 ? result : fd;
+        return keepUnlessFailed(fd, Libc.call(BIND, fd, argument.address(), encode(local, argument.bytes())));
     }
 
     public static int accept(int listener) {

@@ -98,7 +98,7 @@ final class Connection {
     }
 
     void refuse(Refusal refusal, boolean tls) {
-        relay.log.log(Decision.connect(refusal.flow(), refusal.verdict()));
+        relay.log.log(refusal.describe());
         if (tls) {
             sayLast(ACCESS_DENIED);
         } else {

@@ -60,7 +60,7 @@ final class Inspected implements Stage, InspectedFlow {
     public void recheck() {
         for (Permit held : List.copyOf(reached.isEmpty() ? List.of(permit) : reached.values())) {
             if (connection.relay.gatekeeper.again(held, connection.destination) instanceof Refusal refusal) {
-                log(Decision.connect(refusal.flow(), refusal.verdict()).closing());
+                log(refusal.describe().closing());
                 connection.close(true);
                 return;
             }
@@ -107,7 +107,7 @@ final class Inspected implements Stage, InspectedFlow {
         dial.addListener(_ -> {
             if (!dial.isSuccess()) {
                 if (dial.cause() instanceof Dialer.RefusedException refused) {
-                    log(Decision.connect(refused.refusal.flow(), refused.refusal.verdict()));
+                    log(refused.refusal.describe());
                 }
                 result.tryFailure(dial.cause());
                 return;

@@ -114,7 +114,7 @@ public final class Intake {
         } else {
             Callers callers = relay.log.callers();
             if (callers != null) {
-                callers.saw(destination.address().withPort(destination.port()), from.port(), false);
+                callers.saw(destination.toString(), from.port(), false);
             }
             waiting.add(from);
             relay.take(fd, destination, new HeldHandshake(this, fd, syn));
@@ -226,7 +226,7 @@ public final class Intake {
             } else {
                 Callers callers = relay.log.callers();
                 if (callers != null) {
-                    callers.saw(destination.address().withPort(destination.port()), Sockets.peerPort(fd), false);
+                    callers.saw(destination.toString(), Sockets.peerPort(fd), false);
                 }
                 relay.take(fd, destination, null);
             }

@@ -127,21 +127,27 @@ final class Link {
 
     /** Turns on TCP keep-alive. Only connections that last get it, which saves short ones the system calls. */
     void settleIn() {
-        if (state instanceof Open open) {
+        if (!settled) {
+            settled = true;
+            keepAlive();
+        }
+    }
+
+    private void keepAlive() {
+        if (settled && state instanceof Open open) {
             boolean halfClosed = open.out().isFinished() || open.in().isFinished();
             int seconds = halfClosed ? HALF_CLOSED_KEEP_ALIVE_SECONDS : KEEP_ALIVE_SECONDS;
             open.origin().keepAlive(seconds);
             connection.client.keepAlive(seconds);
         }
-        settled = true;
     }
 
     /** Forwards a half-close from either side. The other direction stays open. */
     void forwardEnds(Open open) {
         boolean news = open.out().isFinished() && open.origin().shutOutput();
         news |= open.in().isFinished() && connection.client.shutOutput();
-        if (news && settled) {
-            settleIn();
+        if (news) {
+            keepAlive();
         }
     }
 
@@ -182,9 +188,7 @@ final class Link {
             state = new Open(
                     new Pump(connection, connection.client, origin), new Pump(connection, origin, connection.client));
             findLimits();
-            if (settled) {
-                settleIn();
-            }
+            keepAlive();
         } else if (dial.cause() instanceof Dialer.RefusedException refused) {
             state = new Refused(refused.refusal);
         } else {

@@ -20,7 +20,6 @@ final class PlainHttp implements Stage {
     private @Nullable HttpExchange exchange;
     private boolean awaitingHead;
     private boolean fresh;
-    private boolean settled;
 
     PlainHttp(Connection connection) {
         this.connection = connection;
@@ -51,7 +50,7 @@ final class PlainHttp implements Stage {
         if (revoked != null) {
             Decision decision = link != null && exchange != null
                     ? exchange.describe(revoked, link.state())
-                    : Decision.connect(revoked.flow(), revoked.verdict()).closing();
+                    : revoked.describe().closing();
             exchange = null;
             connection.relay.log.log(decision);
             connection.close(true);
@@ -128,7 +127,6 @@ final class PlainHttp implements Stage {
         }
         link = new Link(connection, permit);
         fresh = true;
-        settled = false;
     }
 
     /** Returns true if the exchange is over and the connection is ready for another. */
@@ -162,8 +160,7 @@ final class PlainHttp implements Stage {
     }
 
     private void tick() {
-        if (link != null && !settled) {
-            settled = true;
+        if (link != null) {
             link.settleIn();
         }
         if (link != null && exchange != null && !exchange.announceIfLong(link.permit())) {
@@ -231,7 +228,7 @@ final class PlainHttp implements Stage {
         boolean malformed = reason instanceof Reason.Malformed;
         boolean responseBegan = exchange != null && exchange.status() != Decision.NONE;
         Decision decision = exchange == null
-                ? Decision.connect(refusal.flow(), refusal.verdict())
+                ? refusal.describe()
                 : exchange.describe(refusal, link == null ? new Link.Dialling() : link.state());
         connection.relay.log.log(responseBegan ? decision : decision.status(malformed ? 400 : 403));
         if (responseBegan) {

@@ -90,10 +90,7 @@ final class Pump {
 
     private boolean move() {
         // Only a copy takes no more bytes than it sends, and so can stop exactly at a limit.
-        if (meter != null && pipe == null) {
-            return allowed > 0 && copy();
-        }
-        if (pipe == null && bulk && allowed >= BULK && maskAt < 0) {
+        if (pipe == null && meter == null && bulk && allowed >= BULK && maskAt < 0) {
             fillPipe();
         }
         if (pipe == null) {

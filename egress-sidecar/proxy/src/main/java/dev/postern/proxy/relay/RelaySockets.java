@@ -55,12 +55,11 @@ final class RelaySockets {
             throw new IOException("the sidecar is at its limit of " + limit() + " sockets");
         }
         int fd = network.tcp(peer);
-        int result = fd < 0 || mark == 0 ? fd : Sockets.setOption(fd, Sockets.SOL_SOCKET, Sockets.SO_MARK, mark);
-        if (result < 0) {
-            if (fd >= 0) {
-                Libc.close(fd);
-            }
-            throw new IOException("no socket for " + peer + ": " + Libc.describe(result));
+        if (fd >= 0 && mark != 0) {
+            fd = Sockets.keepUnlessFailed(fd, Sockets.setOption(fd, Sockets.SOL_SOCKET, Sockets.SO_MARK, mark));
+        }
+        if (fd < 0) {
+            throw new IOException("no socket for " + peer + ": " + Libc.describe(fd));
         }
         if (budget.isCrowded()) {
             Sockets.startSmall(fd);

@@ -6,12 +6,18 @@ import dev.postern.policy.Reason;
 import dev.postern.policy.Route;
 import dev.postern.policy.Rule;
 import dev.postern.policy.Verdict;
+import dev.postern.proxy.log.Decision;
 
 /** The proxy's decision on a connection or a request: the flow that was judged, and its verdict. */
 sealed interface Ruling {
     Flow flow();
 
     Verdict verdict();
+
+    /** Its line in the log, as a decision on a connection. */
+    default Decision describe() {
+        return Decision.connect(flow(), verdict());
+    }
 
     /** How the flow was identified. It says where the proxy may dial, and what to judge again when the policy changes. */
     enum Basis {

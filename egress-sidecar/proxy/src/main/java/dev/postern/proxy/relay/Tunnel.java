@@ -83,7 +83,7 @@ final class Tunnel implements Stage {
         if (!superseded) {
             Ruling ruling = refusal != null ? refusal : link.permit();
             Decision decision =
-                    Decision.connect(ruling.flow(), ruling.verdict()).since(start);
+                    ruling.describe().since(start);
             if (link.state() instanceof Open open) {
                 decision.bytes(open.out().moved(), open.in().moved());
             }
@@ -208,7 +208,7 @@ final class Tunnel implements Stage {
         if (seconds++ == 0) {
             link.settleIn();
             connection.relay.log.log(
-                    Decision.connect(link.permit().flow(), link.permit().verdict()));
+                    link.permit().describe());
         }
         if (helloWaitStart != 0 && System.nanoTime() - helloWaitStart > Connection.HEAD_SECONDS * 1_000_000_000L) {
             refuse(new Refusal(link.permit().flow(), Connection.stalled()));
