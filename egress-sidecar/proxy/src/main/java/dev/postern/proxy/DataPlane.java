@@ -129,7 +129,7 @@ final class DataPlane {
         List<SocketAddress> asked = new ArrayList<>(upstreams);
         asked.addAll(docker);
         wiring = wiring(asked, first.surroundings());
-        packetLog = parts.netfilter().packetLog(new KernelDecisions(parts.policy(), ledger, parts.log(), intake));
+        packetLog = parts.netfilter().packetLog(new KernelDecisions(parts.policy(), ledger, parts.log()), intake::held);
         firewall = parts.netfilter().firewall(wiring, ledger, parts.metrics());
         warnings.addAll(firewall.start(first));
         host.runOnLoop(this::takeTraffic);

@@ -21,10 +21,8 @@ final class KernelDecisions implements PacketLog.Listener {
     private final Supplier<Decider> policy;
     private final Ledger ledger;
     private final DecisionLog log;
-    private final Intake intake;
 
-    KernelDecisions(Supplier<Decider> policy, Ledger ledger, DecisionLog log, Intake intake) {
-        this.intake = intake;
+    KernelDecisions(Supplier<Decider> policy, Ledger ledger, DecisionLog log) {
         this.policy = policy;
         this.ledger = ledger;
         this.log = log;
@@ -49,11 +47,6 @@ final class KernelDecisions implements PacketLog.Listener {
         } else {
             log.log(Decision.connect(found.flow(), verdict));
         }
-    }
-
-    @Override
-    public void held(HeldSyn syn) {
-        intake.held(syn);
     }
 
     @Override

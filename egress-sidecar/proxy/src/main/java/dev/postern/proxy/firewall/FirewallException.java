@@ -4,14 +4,11 @@ package dev.postern.proxy.firewall;
 public final class FirewallException extends Exception {
     private static final long serialVersionUID = 1;
 
-    private final String problem;
-
     FirewallException(String problem) {
         super(problem);
-        this.problem = problem;
     }
 
     public String problem() {
-        return problem;
+        return String.valueOf(getMessage());
     }
 }

@@ -5,6 +5,7 @@ import dev.postern.proxy.linux.Libc;
 import dev.postern.proxy.linux.Marks;
 import dev.postern.proxy.linux.SandboxNetwork;
 import dev.postern.proxy.status.Metrics;
+import java.util.function.Consumer;
 
 /** The way to one namespace's netfilter. Opening it changes nothing, so what is missing is named before all else. */
 public final class Netfilter {
@@ -49,8 +50,9 @@ public final class Netfilter {
         return new Firewall(nftables, wiring, ledger, metrics, conntrack.isAvailable(), network.isGate());
     }
 
-    public PacketLog packetLog(PacketLog.Listener listener) throws FirewallException {
-        return new PacketLog(network, nftables, listener);
+    /** {@code held} gets each SYN whose answer the kernel leaves to the relay. */
+    public PacketLog packetLog(PacketLog.Listener listener, Consumer<HeldSyn> held) throws FirewallException {
+        return new PacketLog(network, nftables, listener, held);
     }
 
     /** How many test packets, sent to one of {@link Wiring#services}, have reached the rules with another address. */

@@ -4,15 +4,13 @@ import dev.postern.policy.Flow;
 import dev.postern.proxy.linux.SandboxNetwork;
 import io.netty.channel.IoEventLoop;
 import java.time.Instant;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Hears, through nflog, of the flows that the kernel settles alone. Use it on the loop only. */
 public final class PacketLog {
     public interface Listener {
         void settled(Flow flow, boolean passed);
-
-        /** The kernel leaves the answer to this SYN to the relay. */
-        void held(HeldSyn syn);
 
         /** The kernel settled this many more than it reported. */
         void unreported(long count, boolean passed);
@@ -48,7 +46,7 @@ public final class PacketLog {
     private final Tally egress;
     private @Nullable Instant lastEgress;
 
-    PacketLog(SandboxNetwork network, Nftables nftables, Listener listener) throws FirewallException {
+    PacketLog(SandboxNetwork network, Nftables nftables, Listener listener, Consumer<HeldSyn> held) throws FirewallException {
         this.nftables = nftables;
         this.listener = listener;
         this.passed = new Tally(Ruleset.PASSED);
@@ -58,7 +56,7 @@ public final class PacketLog {
         this.handshakes = LogGroup.open(
                 network,
                 Ruleset.HANDSHAKES_GROUP,
-                (_, syn) -> listener.held(new HeldSyn(syn.from(), syn.to(), syn.sequence())));
+                (_, syn) -> held.accept(new HeldSyn(syn.from(), syn.to(), syn.sequence())));
     }
 
     public void start(IoEventLoop loop) {

@@ -10,20 +10,17 @@ import dev.postern.policy.RequestPath;
 import dev.postern.policy.Verdict;
 import dev.postern.policy.explain.SmallestRule;
 import java.util.List;
+import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
 /** One line of the decision log. Its creator fills it in as the flow goes on, and must not change it once it is logged. */
 public final class Decision {
     public enum Event {
-        DNS("dns"),
-        CONNECT("connect"),
-        REQUEST("request");
+        DNS,
+        CONNECT,
+        REQUEST;
 
-        private final String label;
-
-        Event(String label) {
-            this.label = label;
-        }
+        private final String label = name().toLowerCase(Locale.ROOT);
 
         public String label() {
             return label;

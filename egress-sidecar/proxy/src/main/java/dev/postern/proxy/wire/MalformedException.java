@@ -6,14 +6,11 @@ import dev.postern.policy.Reason;
 public final class MalformedException extends Exception {
     private static final long serialVersionUID = 1;
 
-    private final String problem;
-
     MalformedException(String problem) {
         super(problem, null, false, false);
-        this.problem = problem;
     }
 
     public Reason reason() {
-        return new Reason.Malformed(problem);
+        return new Reason.Malformed(String.valueOf(getMessage()));
     }
 }
