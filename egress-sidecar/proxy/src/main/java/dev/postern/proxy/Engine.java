@@ -2,11 +2,9 @@ package dev.postern.proxy;
 
 import dev.postern.proxy.firewall.FirewallException;
 import dev.postern.proxy.firewall.Netfilter;
-import dev.postern.proxy.intercept.service.InspectionResources;
 import dev.postern.proxy.linux.Libc;
 import dev.postern.proxy.log.Diagnostics;
 import dev.postern.proxy.log.LineSink;
-import dev.postern.proxy.relay.MemoryBudget;
 import dev.postern.proxy.share.Pools;
 import dev.postern.proxy.share.Quota;
 import dev.postern.proxy.share.SlicedLoop;

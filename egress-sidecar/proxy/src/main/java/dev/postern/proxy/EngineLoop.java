@@ -21,7 +21,6 @@ import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Function;
 
 /**
  * One event loop of an {@link Engine}, and the budgets of the sandboxes that run on it. What is given to {@link #loop}
@@ -52,7 +51,9 @@ final class EngineLoop {
         this.loop = new SingleThreadIoEventLoop(
                 null, new DefaultThreadFactory("postern-loop", true), HalfCloseSafeEpoll.around(epoll));
         this.budget = new MemoryBudget(loop, shared, loops);
-        this.inspection = shared ? InspectionResources.forHeap(rootFiles, Runtime.getRuntime().maxMemory() / loops) : new InspectionResources(rootFiles);
+        this.inspection = shared
+                ? InspectionResources.forHeap(rootFiles, Runtime.getRuntime().maxMemory() / loops)
+                : new InspectionResources(rootFiles);
     }
 
     /** Runs a task on the loop, and waits for it. */

@@ -7,13 +7,11 @@ import dev.postern.policy.Flow;
 import dev.postern.policy.Reason;
 import dev.postern.policy.Route;
 import dev.postern.policy.Verdict;
-import dev.postern.proxy.firewall.HeldSyn;
 import dev.postern.proxy.firewall.PacketLog;
 import dev.postern.proxy.ledger.Attribution;
 import dev.postern.proxy.ledger.Ledger;
 import dev.postern.proxy.log.Decision;
 import dev.postern.proxy.log.DecisionLog;
-import dev.postern.proxy.relay.Intake;
 import java.util.function.Supplier;
 
 /** Logs what the kernel did with a flow, with the name and the reason that the kernel does not know. */

@@ -46,7 +46,8 @@ public final class PacketLog {
     private final Tally egress;
     private @Nullable Instant lastEgress;
 
-    PacketLog(SandboxNetwork network, Nftables nftables, Listener listener, Consumer<HeldSyn> held) throws FirewallException {
+    PacketLog(SandboxNetwork network, Nftables nftables, Listener listener, Consumer<HeldSyn> held)
+            throws FirewallException {
         this.nftables = nftables;
         this.listener = listener;
         this.passed = new Tally(Ruleset.PASSED);

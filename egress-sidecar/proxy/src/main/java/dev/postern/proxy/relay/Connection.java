@@ -4,7 +4,6 @@ import dev.postern.policy.Flow;
 import dev.postern.policy.Reason;
 import dev.postern.proxy.linux.Libc;
 import dev.postern.proxy.linux.SocketAddress;
-import dev.postern.proxy.log.Decision;
 import dev.postern.proxy.log.Diagnostics;
 import dev.postern.proxy.relay.Ruling.Permit;
 import dev.postern.proxy.relay.Ruling.Refusal;

@@ -82,8 +82,7 @@ final class Tunnel implements Stage {
     public void leave(boolean reset) {
         if (!superseded) {
             Ruling ruling = refusal != null ? refusal : link.permit();
-            Decision decision =
-                    ruling.describe().since(start);
+            Decision decision = ruling.describe().since(start);
             if (link.state() instanceof Open open) {
                 decision.bytes(open.out().moved(), open.in().moved());
             }
@@ -207,8 +206,7 @@ final class Tunnel implements Stage {
     private void tick() {
         if (seconds++ == 0) {
             link.settleIn();
-            connection.relay.log.log(
-                    link.permit().describe());
+            connection.relay.log.log(link.permit().describe());
         }
         if (helloWaitStart != 0 && System.nanoTime() - helloWaitStart > Connection.HEAD_SECONDS * 1_000_000_000L) {
             refuse(new Refusal(link.permit().flow(), Connection.stalled()));

@@ -65,7 +65,8 @@ class DnsServiceTest {
         ResolvConf conf =
                 ResolvConf.parse("search ns.svc.cluster.local svc.cluster.local cluster.local\noptions ndots:5");
         Metrics metrics = new Metrics();
-        DecisionLog log = new DecisionLog(new LineSink(OutputStream.nullOutputStream(), "test"), metrics, 1000, Quota.alone());
+        DecisionLog log =
+                new DecisionLog(new LineSink(OutputStream.nullOutputStream(), "test"), metrics, 1000, Quota.alone());
         log.observe(logged::add);
         ledger = new Ledger(StateDirectory.open(directory), policy, true);
         resolver = new Resolver(loop, this::upstream, conf, metrics, Quota.alone());

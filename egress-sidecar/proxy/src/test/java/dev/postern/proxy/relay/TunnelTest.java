@@ -68,7 +68,8 @@ class TunnelTest {
     void connect(@TempDir Path directory) throws Exception {
         SandboxNetwork network = SandboxNetwork.ofProcess(Marks.NONE);
         Metrics metrics = new Metrics();
-        DecisionLog log = new DecisionLog(new LineSink(OutputStream.nullOutputStream(), "test"), metrics, 1000, Quota.alone());
+        DecisionLog log =
+                new DecisionLog(new LineSink(OutputStream.nullOutputStream(), "test"), metrics, 1000, Quota.alone());
         log.observe(logged::add);
         Ledger ledger = new Ledger(StateDirectory.open(directory), policy, false);
         ledger.record("a.test", List.of(), List.of(LOOPBACK), null);
