@@ -115,13 +115,9 @@ public final class Sockets {
         return Libc.call(SOCKET, peer.isIpv4() ? AF_INET : AF_INET6, SOCK_RAW | NONBLOCK_CLOEXEC, SOL_TCP);
     }
 
-    /** The sockets that it accepts inherit the options of {@link #bind}, and delay their acknowledgements. */
+    /** The sockets that it accepts inherit the options of {@link #bind}. */
     static int listen(SocketAddress local) {
-        int fd = listen(bind(local, false));
-        if (fd >= 0) {
-            quickAck(fd, false);
-        }
-        return fd;
+        return listen(bind(local, false));
     }
 
     /** A listener that drops every packet, so a SYN gets neither an answer nor a reset. */

@@ -39,7 +39,6 @@ final class Connection {
     void start() {
         client.serve(this);
         if (held == null) {
-            client.delayAcks(true);
             client.startWatching(this::wake);
         }
         if (relay.gatekeeper.needsName(destination)) {

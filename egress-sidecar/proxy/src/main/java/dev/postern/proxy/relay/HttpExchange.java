@@ -44,10 +44,7 @@ final class HttpExchange {
             connection.client.peek();
         }
         receive(link.in());
-        if (!isRequestSent(link)) {
-            connection.client.ackPromptly();
-        }
-        if (link.in().moved() > 0 && !isAnswered(link)) {
+        if (link.in().moved() > 0 && (!isAnswered(link) || opensTunnel())) {
             link.origin().ackPromptly();
         }
     }

@@ -145,7 +145,7 @@ final class PlainHttp implements Stage {
             case Open open -> {
                 if (fresh) {
                     fresh = false;
-                    open.origin().delayAcks(false);
+                    open.origin().delayAcks();
                     open.origin().expectSmall(true);
                 }
                 current.advance(open);

@@ -202,12 +202,10 @@ final class RelaySocket extends Polled implements SocketBuffers.Owner {
         send(message.length, false);
     }
 
-    /** Lets a new socket's first acknowledgement travel with our answer. An accepted socket has that from its listener. */
-    void delayAcks(boolean inherited) {
+    /** Lets the acknowledgement of a new socket's first message travel with what we send next. */
+    void delayAcks() {
         acksDelayed = true;
-        if (!inherited) {
-            Sockets.quickAck(number(), false);
-        }
+        Sockets.quickAck(number(), false);
     }
 
     /** Call it before waiting for more of a message, which the peer may hold back until it is acknowledged (Nagle). */
@@ -279,7 +277,6 @@ final class RelaySocket extends Polled implements SocketBuffers.Owner {
      * so the socket is still measured here, and how it ends is decided here after the channel has closed.
      */
     SocketChannel toChannel() {
-        ackPromptly();
         retire();
         int duplicate = Sockets.duplicate(number());
         if (duplicate < 0) {

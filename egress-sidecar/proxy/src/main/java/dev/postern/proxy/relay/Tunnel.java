@@ -94,8 +94,6 @@ final class Tunnel implements Stage {
     private void relay(Open open) {
         if (!flowing) {
             flowing = true;
-            connection.client.ackPromptly();
-            open.origin().ackPromptly();
             open.in().allow(Body.ENDLESS);
             open.out().allow(watching ? 0 : Body.ENDLESS);
         }
