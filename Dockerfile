@@ -25,15 +25,16 @@ COPY egress-sidecar/cli/src/dist/rootfs /
 RUN /rootfs /out
 
 # The CNI plugin runs on the node, outside this image, so it is static.
-FROM docker.io/library/debian:bookworm-slim AS plugin
+FROM docker.io/library/debian:bookworm-slim AS native
 RUN apt-get -qq update && apt-get -qq install -y --no-install-recommends gcc libc6-dev >/dev/null
 COPY egress-sidecar/cli/src/node/postern-cni.c /
 RUN gcc -static -Os -s -Wall -Wextra -Werror -D_FORTIFY_SOURCE=2 -fstack-protector-strong -o /postern-cni /postern-cni.c
+COPY --from=link /opt/postern /opt/postern
+RUN mv /postern-cni /opt/postern/bin/ && strip /opt/postern/runtime/lib/server/libjvm.so
 
 FROM scratch
 COPY --from=system /out /
-COPY --from=link /opt/postern /opt/postern
-COPY --from=plugin /postern-cni /opt/postern/bin/
+COPY --from=native /opt/postern /opt/postern
 COPY egress-sidecar/cli/src/node/postern-await-gate egress-sidecar/cli/src/node/postern-supervise /opt/postern/bin/
 LABEL org.opencontainers.image.title=Postern \
       org.opencontainers.image.description="Decides what a Kubernetes sandbox pod may reach, and proves it."
