@@ -44,7 +44,7 @@ sidecar:
   # Those resources would take a pod out of the Guaranteed QoS class. In such a pod the sidecar has this as its CPU
   # request and limit, and requests its whole memory limit. Empty lets the pod become Burstable, with a warning.
   guaranteedCPU: 250m
-  # false starts pods a second or two sooner, and is meant for runc only. See "Node reboots" in docs/kubernetes.md.
+  # false starts pods a second sooner, and is meant for runc only. See "Node reboots" in docs/kubernetes.md.
   startupProbe: true
   # A corporate proxy, as http://HOST:PORT. Every pod's spec shows it, so it takes no password.
   upstreamProxy: ""

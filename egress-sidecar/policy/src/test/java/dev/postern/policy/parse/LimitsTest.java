@@ -63,7 +63,8 @@ class LimitsTest {
         Process jvm = new ProcessBuilder(
                         Path.of(System.getProperty("java.home"), "bin/java").toString(),
                         "-Xmx144m",
-                        "-Xmn4m",
+                        "-XX:NewSize=2m",
+                        "-XX:MaxNewSize=8m",
                         "-Xss512k",
                         "-XX:+UseSerialGC",
                         "-XX:+UseCompactObjectHeaders",

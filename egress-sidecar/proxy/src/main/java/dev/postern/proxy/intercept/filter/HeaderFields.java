@@ -60,9 +60,12 @@ public final class HeaderFields {
 
     /** Whether the field says where a message goes or where it ends, so that nothing may add or alter it. */
     public static boolean isStructural(CharSequence name) {
-        return HOST.contentEqualsIgnoreCase(name)
-                || CONTENT_LENGTH.contentEqualsIgnoreCase(name)
-                || HOP_BY_HOP.contains(AsciiString.of(name).toLowerCase());
+        for (int i = 0; i < HOP_BY_HOP.size(); i++) {
+            if (HOP_BY_HOP.get(i).contentEqualsIgnoreCase(name)) {
+                return true;
+            }
+        }
+        return HOST.contentEqualsIgnoreCase(name) || CONTENT_LENGTH.contentEqualsIgnoreCase(name);
     }
 
     /** About what they take in memory. */
