@@ -192,6 +192,7 @@ class NodeAgentIT {
                 .cni("ADD", "web", pod);
         init.run().ok();
 
+        assertThat(lab.pod().sh("ip address show tentative")).isEmpty();
         assertThat(lab.pod().sh("ls -A trust | xargs"))
                 .isEqualTo("apt.conf barrier bundle.pem ca.pem chromium.json truststore.p12 wgetrc\n");
         lab.workload("curl", "-fsS", "--cacert", "trust/bundle.pem", "https://api.test/")

@@ -125,6 +125,8 @@ record Plumbing(Routing gate, Routing pod, Link real, LinkSettings settings) {
         Link twin = existing(pod, real.name());
         // The pod's packets come from addresses that the gate holds too.
         gate.sysctl("ipv4/conf/" + INNER_LINK + "/accept_local", 1);
+        // Its link-local address would appear a second later, and Chromium then aborts the pages that it is loading.
+        pod.sysctl("ipv6/conf/" + twin.name() + "/accept_dad", 0);
         gate.setUp(inner.index(), true);
         pod.setUp(twin.index(), true);
 
