@@ -123,8 +123,8 @@ class CodingAgentIT {
         Path classes = sandbox.lab.directory().resolve("classes.log");
 
         call(agent);
+        assertThat(maps).content().as("before the first inspected rule").doesNotContain("tcnative");
         sandbox.sidecar.policy(policy);
-        assertThat(maps).content().as("before the first inspected flow").doesNotContain("tcnative");
         assertThat(classes).content().doesNotContain("intercept.codec.Http1Downstream");
         call(agent);
         assertThat(maps).content().contains("/lib/native/libnetty_tcnative");

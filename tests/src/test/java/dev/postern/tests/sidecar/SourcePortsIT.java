@@ -25,6 +25,12 @@ class SourcePortsIT extends SharedSidecar {
     /** A connection that the origin has reset, and the ports that it left behind. */
     private record Aborted(Host host, String address, TcpOrigin origin, int workloadPort, int sidecarPort) {}
 
+    /** A socket in TIME_WAIT, left by an earlier test, could hold the port that a later one binds. */
+    @Override
+    void configure() {
+        lab.pod().sh("echo 0 >/proc/sys/net/ipv4/tcp_max_tw_buckets");
+    }
+
     @AfterEach
     void restoreThePod() {
         drawPortsFrom(32768, 60999);
