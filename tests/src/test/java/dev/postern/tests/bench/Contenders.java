@@ -94,12 +94,12 @@ final class Contenders {
 
     static Rig postern(String name, boolean inspecting, String javaOptions, String... flags) throws IOException {
         Rig rig = new Rig(name);
-        return postern(
-                rig,
-                policy(rig, inspecting) + (name.equals(POSTERN) && inspecting ? signingRule(rig) : ""),
-                inspecting,
-                javaOptions,
-                flags);
+        return postern(rig, policy(rig, inspecting), inspecting, javaOptions, flags);
+    }
+
+    static Rig signing() throws IOException {
+        Rig rig = new Rig(POSTERN);
+        return postern(rig, policy(rig, true) + signingRule(rig), true, Bench.JAVA_OPTIONS);
     }
 
     /** With these fields in place of the inspected rule's http list. */

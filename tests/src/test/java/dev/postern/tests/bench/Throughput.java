@@ -1,8 +1,12 @@
 package dev.postern.tests.bench;
 
 import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
+import java.util.Random;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** The rows that count work done in a second, and the latency that the proxy adds. */
@@ -71,7 +75,11 @@ final class Throughput {
             compare(bench, "decrypted", "k/s", DECRYPTED, postern, baseline, haproxy, mitmproxy, everyLine);
             Load.Client signed =
                     rig -> Load.requests(rig, "https://" + Rig.INSPECTED + "/signed", PLACEHOLDER_SIGNATURE);
-            compare(bench, "signed", "k/s", signed, postern);
+            if (bench.wants("signed")) {
+                try (Rig signing = Contenders.signing()) {
+                    measure(bench, "signed", "k/s", signed, signing);
+                }
+            }
             if (bench.wants("latency")) {
                 latency(bench, nothing, List.of(postern, haproxy));
             }
@@ -105,9 +113,13 @@ final class Throughput {
         List<Samples> rates = Stream.generate(Samples::new).limit(rigs.length).toList();
         List<Samples> cpu = Stream.generate(Samples::new).limit(rigs.length).toList();
         double[] first = new double[rigs.length];
+        List<Integer> order =
+                new ArrayList<>(IntStream.range(0, rigs.length).boxed().toList());
+        Random random = new Random(1);
         for (int round = -WARM_UP_ROUNDS; round < Bench.ROUNDS; round++) {
-            for (int turn = 0; turn < rigs.length; turn++) {
-                int i = Math.floorMod(turn + round, rigs.length);
+            // A contender leaves work behind, such as a log to write out, so none may always follow the same other.
+            Collections.shuffle(order, random);
+            for (int i : order) {
                 double cpuBefore = rigs[i].cpuSeconds();
                 Load.Work work = client.run(rigs[i]);
                 if (round == -WARM_UP_ROUNDS) {
