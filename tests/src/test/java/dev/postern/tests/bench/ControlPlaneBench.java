@@ -41,7 +41,8 @@ class ControlPlaneBench {
     @Test
     void measure(Cluster cluster) {
         Release release = Release.on(cluster);
-        if (System.getProperty("postern.set") instanceof String values) {
+        String values = System.getProperty("postern.set");
+        if (values != null) {
             release.deploy("upgrade", "--set", values).ok();
         }
         covered = Space.covered(cluster);
