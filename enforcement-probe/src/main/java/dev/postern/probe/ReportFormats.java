@@ -126,8 +126,9 @@ record ReportFormats(Report report, String node, Instant time) {
     /** An unproven check is a skipped case. The verdict is a case too, so an inconclusive run never looks green. */
     String junit() {
         List<Case> cases = new ArrayList<>();
+        boolean control = report.isControl();
         for (Finding finding : report.findings()) {
-            boolean mustWork = finding.check().kind() == Check.Kind.ALLOWED || report.isControl();
+            boolean mustWork = finding.check().kind() == Check.Kind.ALLOWED || control;
             Standing standing = finding.result() == CheckResult.UNKNOWN
                     ? Standing.UNPROVEN
                     : finding.result() == (mustWork ? CheckResult.REACHED : CheckResult.BLOCKED)

@@ -54,9 +54,13 @@ final class BindingIndex implements RequestEditor {
 
     private @Nullable IndexedBinding find(Flow flow, boolean tls, String method, String path) {
         String host = Objects.requireNonNull(flow.host());
-        List<IndexedBinding> candidates = new ArrayList<>(exact.getOrDefault(host, List.of()));
-        candidates.addAll(wildcardsAbove(host));
-        for (IndexedBinding entry : candidates) {
+        IndexedBinding entry = first(exact.getOrDefault(host, List.of()), flow, tls, method, path);
+        return entry != null ? entry : first(wildcardsAbove(host), flow, tls, method, path);
+    }
+
+    private static @Nullable IndexedBinding first(
+            List<IndexedBinding> entries, Flow flow, boolean tls, String method, String path) {
+        for (IndexedBinding entry : entries) {
             if (entry.match.takes(tls, flow.port(), method, path)) {
                 return entry;
             }

@@ -52,10 +52,15 @@ record Match(List<String> schemes, List<HostPattern> hosts, List<String> methods
     /** Whether it takes a request to one of its hosts. */
     boolean takes(boolean tls, int port, String method, String path) {
         String scheme = tls ? "https" : "http";
-        return port == portOf(scheme)
-                && schemes.contains(scheme)
-                && methods.contains(method)
-                && paths.stream().anyMatch(pattern -> covers(pattern, path));
+        if (port != portOf(scheme) || !schemes.contains(scheme) || !methods.contains(method)) {
+            return false;
+        }
+        for (String pattern : paths) {
+            if (covers(pattern, path)) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** Whether the two could take the same request to a host that they share. */
